@@ -1,0 +1,1 @@
+"""What every other package shares: tables, boxes, pictures, recipes and errors."""

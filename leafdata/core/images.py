@@ -1,0 +1,140 @@
+"""Decodes any photo to upright RGB."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from leafdata.core import limits
+from leafdata.core.errors import LeafdataError
+
+Pixels: TypeAlias = NDArray[np.uint8]
+
+pillow_heif.register_heif_opener()
+
+_SUFFIX_OF = {
+    "JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp",
+    "TIFF": ".tif", "GIF": ".gif", "AVIF": ".avif", "HEIF": ".heic",
+}  # fmt: skip
+_DECODERS = [name for name in _SUFFIX_OF if name != "MPO"]  # the JPEG decoder opens those
+IMAGE_SUFFIXES = {*_SUFFIX_OF.values(), ".jpeg", ".jpe", ".jfif", ".mpo", ".tiff", ".heif"}
+
+
+class UnreadableImageError(LeafdataError):
+    """A file that cannot be decoded in full."""
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """What a picture file says of itself.
+
+    Attributes:
+        width, height: Of the upright picture.
+        orientation: The EXIF value, 1 to 8, that turns the stored pixels upright.
+        suffix: The usual one for the file's real content.
+        plain: Whether any tool reads the file as we do: an upright, opaque, 8-bit JPEG or PNG.
+        taken_at: The capture time as `2024-05-08T14:38:00`, or empty.
+    """
+
+    width: int
+    height: int
+    orientation: int
+    suffix: str
+    plain: bool
+    taken_at: str
+
+
+@contextmanager
+def _opened(source: Path | bytes) -> Iterator[Image.Image]:
+    name = "" if isinstance(source, bytes) else f"{source}: "
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_DECODERS) as image:
+            if image.width * image.height > limits.PIXELS_PER_IMAGE:
+                raise Image.DecompressionBombError
+            yield image
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(f"{name}over the limit of {limits.PIXELS_PER_IMAGE:,} pixels") from error
+    except UnidentifiedImageError as error:
+        raise UnreadableImageError(f"{name}empty, or not a picture") from error
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
+        raise UnreadableImageError(f"{name}{error}") from error
+
+
+def inspect(data: bytes) -> ImageFacts:
+    """Measure a picture, and decode it to its end to be sure that it is whole."""
+    with _opened(data) as image:
+        width, height = image.size
+        image.draft("L", (1, 1))
+        plain = image.format in ("JPEG", "PNG") and image.mode in ("RGB", "L") and not image.has_transparency_data
+        image.load()
+        exif = image.getexif()
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+        if orientation not in range(1, 9):
+            orientation = 1
+        if orientation > 4:
+            width, height = height, width
+        suffix = _SUFFIX_OF[str(image.format)]
+        return ImageFacts(width, height, int(orientation), suffix, plain and orientation == 1, _capture_time(exif))
+
+
+def _capture_time(exif: Image.Exif) -> str:
+    stamp = str(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))[:19]
+    return stamp.replace(":", "-", 2).replace(" ", "T") if stamp[:1] in ("1", "2") else ""
+
+
+def load(source: Path | bytes, longest_side: int | None = None) -> Pixels:
+    """The upright RGB pixels, (height, width, 3), shrunk to `longest_side` if the picture is larger."""
+    return load_with_size(source, longest_side)[0]
+
+
+def load_with_size(source: Path | bytes, longest_side: int | None = None) -> tuple[Pixels, tuple[int, int]]:
+    """As `load`, with the width and height that the upright picture had before it was shrunk."""
+    with _opened(source) as image:
+        full = image.size
+        size = shrunk(full, longest_side)
+        drafted = image.draft(None, size)
+        image.load()
+        # A reduced JPEG is padded to whole pixels; the draft's box says which part is picture.
+        picture = _to_rgb(image).resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None, 3)
+        picture.info = {"exif": _orientation_only(image)}
+        upright = ImageOps.exif_transpose(picture)
+        turned = image.getexif().get(ExifTags.Base.Orientation) in range(5, 9)
+        return np.asarray(upright), (full[1], full[0]) if turned else full
+
+
+def _orientation_only(image: Image.Image) -> bytes:
+    # Turning a picture rewrites its EXIF, which fails on the odd tags that some cameras write.
+    exif = Image.Exif()
+    if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in range(2, 9):
+        exif[ExifTags.Base.Orientation] = int(orientation)
+    return exif.tobytes()
+
+
+def shrunk(size: tuple[int, int], longest_side: int | None) -> tuple[int, int]:
+    """The width and height at which a picture of this size is loaded."""
+    scale = min(1, longest_side / max(size)) if longest_side else 1
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def encode(pixels: Pixels, suffix: str = ".jpg", quality: int = 95) -> bytes:
+    """The bytes of a JPEG or PNG file. Colour keeps its full resolution, since small lesions differ by little else."""
+    buffer = io.BytesIO()
+    kind = "PNG" if suffix == ".png" else "JPEG"
+    Image.fromarray(pixels).save(buffer, kind, quality=quality, subsampling=0, compress_level=1)
+    return buffer.getvalue()

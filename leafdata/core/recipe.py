@@ -1,0 +1,142 @@
+"""A recipe: one YAML file that fixes a protocol."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from leafdata.core.errors import LeafdataError, suggestion
+from leafdata.core.words import listed
+
+Metric: TypeAlias = Literal["precision", "recall", "map50", "map50_95"]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+NotNegative: TypeAlias = Annotated[float, Field(ge=0)]
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the recipes inside the package; a checkout keeps them beside it.
+SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Splitting(_Section):
+    ratio: str = "8:1:1"
+    kfold: int = Field(5, ge=2, le=100)
+    seed: int = Field(0, ge=0)
+
+    @field_validator("ratio")
+    @classmethod
+    def _two_or_three_shares(cls, ratio: str) -> str:
+        if not re.fullmatch(r"\d*\.?\d+(:\d*\.?\d+){1,2}", ratio) or not all(map(float, ratio.split(":"))):
+            raise ValueError("give train:val:test or train:test, each above zero, such as 8:1:1 or 8:2")
+        return ratio
+
+    @property
+    def shares(self) -> tuple[float, float, float]:
+        """Train, val and test. Where the ratio names no val part, it is a ninth of train."""
+        *rest, test = (float(number) for number in self.ratio.split(":"))
+        train, val = rest if len(rest) == 2 else (rest[0] * 8 / 9, rest[0] / 9)
+        total = train + val + test
+        return train / total, val / total, test / total
+
+
+class Augmentation(_Section):
+    copies: int = Field(1, ge=0, le=100)
+    seed: int = Field(0, ge=0)
+    longest_side: int | None = Field(None, ge=32)
+    transforms: list[dict[str, dict[str, Any] | None]] = []
+
+
+class Training(_Section):
+    """What all models of a study share. The names are those that Ultralytics made familiar."""
+
+    epochs: int = Field(100, ge=1)
+    imgsz: int = Field(640, ge=64, le=4096, multiple_of=32)
+    batch: int = Field(16, ge=1)
+    patience: int = Field(100, ge=0)
+    optimizer: Literal["SGD", "Adam", "AdamW"] = "SGD"
+    lr0: float = Field(0.01, gt=0)
+    lrf: Share = 0.01
+    cos_lr: bool = False
+    momentum: Share = 0.937
+    weight_decay: NotNegative = 0.0005
+    nbs: int = Field(64, ge=1)
+    warmup_epochs: NotNegative = 3.0
+    warmup_bias_lr: NotNegative = 0.1
+    mosaic: Share = 1.0
+    close_mosaic: int = Field(10, ge=0)
+    mixup: Share = 0.0
+    hsv_h: Share = 0.015
+    hsv_s: Share = 0.7
+    hsv_v: Share = 0.4
+    degrees: NotNegative = 0.0
+    translate: Share = 0.1
+    scale: Share = 0.5
+    fliplr: Share = 0.5
+    flipud: Share = 0.0
+
+
+class Recipe(_Section):
+    models: list[str] = []
+    metric: Metric = "map50_95"
+    split: Splitting = Splitting()
+    augment: Augmentation = Augmentation()
+    train: Training = Training()
+
+    def with_settings(self, settings: Mapping[str, object]) -> "Recipe":
+        """A copy with `split.seed` and the like replaced. A bare key is a training setting; None changes nothing."""
+        document = self.model_dump()
+        for key, value in settings.items():
+            if value is None:
+                continue
+            section, _, name = (key if "." in key or key in document else f"train.{key}").rpartition(".")
+            target = document.get(section) if section else document
+            if isinstance(target, dict):
+                target[name] = value
+            else:
+                document[key] = value
+        return _validated(document, "Wrong setting")
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads `8:1:1` as text, where YAML 1.1 sees the base-60 number 28861."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is yaml.ScalarNode and ":" in value:
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+
+def load_recipe(name: str | Path = "default") -> Recipe:
+    """A shipped recipe by its name, or any recipe by its path."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
+    path = shipped.get(str(name), Path(name))
+    if not path.is_file():
+        raise LeafdataError(f"There is no recipe {name}. Give the path of a YAML file, or {listed(sorted(shipped))}.")
+    try:
+        document = yaml.load(path.read_bytes(), _Loader)
+    except yaml.YAMLError as error:
+        raise LeafdataError(f"{path} is not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
+    return _validated(document, str(path))
+
+
+def _validated(document: object, origin: str) -> Recipe:
+    try:
+        return Recipe.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"])) or "the recipe"
+        if first["type"] == "extra_forbidden":
+            raise LeafdataError(f"{origin}: there is no key {key}.{suggestion(key, _keys())}") from error
+        cause = first["msg"].removeprefix("Value error, ")
+        raise LeafdataError(f"{origin}: {key} is {first['input']!r}: {cause[0].lower()}{cause[1:]}.") from error
+
+
+def _keys() -> list[str]:
+    document = Recipe().model_dump()
+    return [*document, *(f"{name}.{key}" for name, keys in document.items() if isinstance(keys, dict) for key in keys)]

@@ -1,0 +1,1 @@
+"""The registry of detectors and their adapters."""

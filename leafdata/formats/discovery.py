@@ -1,0 +1,117 @@
+"""Finds the format of a source, and the labels of each of its images."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from leafdata.core.classes import class_key
+from leafdata.core.errors import LeafdataError
+from leafdata.core.words import counted, listed
+from leafdata.formats import class_folders, csv_labels, json_labels, voc, yolo
+from leafdata.formats.annotations import Annotation
+from leafdata.formats.lineage import is_plantvillage_name
+from leafdata.formats.pairing import place_of, suffix_of
+from leafdata.formats.scan import Scan
+
+# Where several files label one image, the earliest format here is read.
+_READERS = (voc.read, json_labels.read, yolo.read, csv_labels.read)
+_MARKS_A_DATASET = re.compile(r"(^|/)(data\.ya?ml|README\.roboflow\.txt)$")
+
+
+@dataclass
+class Labels:
+    """Every annotation of a source: the one of each image, those that repeat it, and those without an image."""
+
+    of_image: dict[str, Annotation] = field(default_factory=dict)
+    repeats: list[Annotation] = field(default_factory=list)
+    orphans: list[Annotation] = field(default_factory=list)
+
+    @property
+    def format(self) -> str:
+        return " and ".join(name for name, _ in Counter(each.format for each in self.of_image.values()).most_common())
+
+    def add(self, annotation: Annotation) -> None:
+        if annotation.image is None:
+            self.orphans.append(annotation)
+        elif (first := self.of_image.setdefault(annotation.image, annotation)) is not annotation:
+            self.repeats.append(annotation)
+            # A CSV beside other labels was made from them, perhaps long ago.
+            made_from_others = suffix_of(annotation.file) == ".csv" and annotation.format != first.format
+            if not made_from_others and not annotation.faults and _classes(annotation) != _classes(first):
+                first.add_fault("", f"{annotation.file} labels the same image differently")
+
+
+def _classes(annotation: Annotation) -> list[str]:
+    return sorted(class_key(shape.label) for shape in annotation.shapes if not shape.crowd)
+
+
+def discover(scan: Scan, all_backgrounds: bool = False) -> Labels:
+    """Read every label file, or else the class folders. Refuses a source with no labels, or with two datasets."""
+    root = scan.tree.root
+    if not scan.finder.images:
+        kinds = Counter(suffix_of(path) or "no suffix" for path in scan.tree.files)
+        found = f"only {listed(f'{number:,} {kind}' for kind, number in kinds.most_common())}" if kinds else "no files"
+        raise LeafdataError(f"{root} holds no photos: found {found}. Pass a folder or zip with photos and their labels.")
+    _refuse_several(scan, {posixpath.dirname(path): "Roboflow or YOLO" for path in _marks(scan)}, nested_too=True)
+    labels = Labels()
+    for read in _READERS:
+        for annotation in read(scan):
+            labels.add(annotation)
+    if labels.of_image:
+        _refuse_several(scan, _roots(scan, labels))
+    elif labels.orphans:
+        raise LeafdataError(
+            f"{root}: none of its labels, such as those in {labels.orphans[0].file}, belongs to one of its photos, "
+            f"such as {scan.finder.images[0]}. Pass the folder that holds both."
+        )
+    elif not all_backgrounds:
+        for annotation in class_folders.read(scan):
+            labels.add(annotation)
+        if not labels.of_image:
+            raise LeafdataError(
+                f"{root} holds {counted(len(scan.finder.images), 'photo')} but no labels (YOLO, COCO, VOC, CreateML or "
+                "CSV) and no class folders. Pass the folder that holds both, or --unlabelled background."
+            )
+    return labels
+
+
+def _marks(scan: Scan) -> list[str]:
+    """The files that mark the top of a dataset, where there are photos below them."""
+    marks = filter(_MARKS_A_DATASET.search, scan.tree.files)
+    return [mark for mark in marks if any(_within(path, posixpath.dirname(mark)) for path in scan.finder.images)]
+
+
+def _roots(scan: Scan, labels: Labels) -> dict[str, str]:
+    """The folder that holds the photos of each format."""
+    photos_of = defaultdict(list)
+    for path in scan.finder.images:
+        if path in labels.of_image:
+            photos_of[labels.of_image[path].format].append(path)
+        elif is_plantvillage_name(path):
+            photos_of[class_folders.FORMAT].append(path)
+    if len({class_folders.class_of(path) for path in photos_of[class_folders.FORMAT]}) < 2:
+        del photos_of[class_folders.FORMAT]
+    # The parts of one dataset may differ in format, as a LabelImg user's sittings do.
+    return {root: name for name, paths in photos_of.items() if class_folders.class_of(f"{(root := _top(paths))}/")}
+
+
+def _top(paths: Iterable[str]) -> str:
+    top = posixpath.commonpath({posixpath.dirname(path) for path in paths})
+    while top and not (place_of(posixpath.basename(top)) and class_folders.class_of(f"{posixpath.basename(top)}/")):
+        top = posixpath.dirname(top)
+    return top
+
+
+def _within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(posixpath.join(folder, ""))
+
+
+def _refuse_several(scan: Scan, roots: dict[str, str], nested_too: bool = False) -> None:
+    if any(nested_too or not (_within(a, b) or _within(b, a)) for a, b in combinations(roots, 2)):
+        found = listed(f"{folder or '.'} ({name})" for folder, name in sorted(roots.items()))
+        command = " ".join(f'"{scan.tree.root / folder}"' for folder in sorted(roots)[:5])
+        how = f"leafdata ingest {command}" if scan.tree.root.is_dir() else "unpack the zip first"
+        raise LeafdataError(f"{scan.tree.root} holds several datasets: {found}. Pass each as a source: {how}")

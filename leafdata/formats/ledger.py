@@ -1,0 +1,34 @@
+"""The account of a source: what became of every file and every box."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+import pandas as pd
+
+Kind: TypeAlias = Literal["images", "label files", "other files", "boxes"]
+Outcome: TypeAlias = Literal["ingested", "repaired", "set aside", "ignored"]
+
+KINDS: tuple[Kind, ...] = ("images", "label files", "other files", "boxes")
+OUTCOMES: tuple[Outcome, ...] = ("ingested", "repaired", "set aside", "ignored")
+
+
+class Entry(NamedTuple):
+    """One file, or some boxes of one. `reason` is shared by many entries; `detail` is this one's own."""
+
+    path: str
+    kind: Kind
+    outcome: Outcome
+    reason: str = ""
+    detail: str = ""
+    number: int = 1
+
+
+def as_table(entries: Iterable[Entry]) -> pd.DataFrame:
+    return pd.DataFrame([entry for entry in entries if entry.number], columns=list(Entry._fields))
+
+
+def summarise(ledger: pd.DataFrame) -> pd.DataFrame:
+    """A row for each outcome and reason, and a column for each kind."""
+    counts = ledger.groupby(["outcome", "reason", "kind"])["number"].sum().unstack(fill_value=0)
+    table = counts.reindex(columns=list(KINDS), fill_value=0).rename_axis(columns=None).reset_index()
+    return table.sort_values("outcome", key=lambda column: column.map(OUTCOMES.index), kind="stable", ignore_index=True)

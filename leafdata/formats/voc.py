@@ -1,0 +1,82 @@
+"""Pascal VOC: an XML file for each image, with corners in pixels."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+from lxml.builder import E
+
+from leafdata.core import limits
+from leafdata.core.boxes import CORNERS
+from leafdata.core.dataset import Dataset
+from leafdata.formats.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
+from leafdata.formats.pictures import outline_of, write_pictures
+from leafdata.formats.scan import Scan, attached
+from leafdata.formats.tree import UnreadableFileError
+
+_CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
+_ENCODING_ERRORS = (etree.ErrorTypes.ERR_INVALID_ENCODING, etree.ErrorTypes.ERR_UNSUPPORTED_ENCODING)
+
+
+def read(scan: Scan) -> Iterator[Annotation]:
+    encoding = scan.tree.encoding
+    parser = etree.XMLParser(encoding="utf-8" if encoding else None, resolve_entities=False, remove_comments=True)
+    for path in scan.files(".xml"):
+        annotation = Annotation(None, path, "Pascal VOC")
+        try:
+            data = scan.tree.text(path).encode() if encoding else scan.tree.read(path, limits.LABEL_FILE_BYTES)
+            root = etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
+        except (UnreadableFileError, etree.XMLSyntaxError) as error:
+            if getattr(error, "code", None) in _ENCODING_ERRORS:
+                raise scan.tree.encoding_error(path) from error
+            annotation.add_fault("", getattr(error, "msg", error))
+            if images := scan.finder.for_label_file(path):
+                yield from attached(annotation, images)
+            continue
+        if root.tag == "annotation":
+            _fill(annotation, root)
+            yield from attached(annotation, scan.finder.for_label_file(path, root.findtext("filename") or ""))
+
+
+def _fill(annotation: Annotation, root: etree._Element) -> None:
+    annotation.stated_size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+    if next(root.iter(etree.Entity), None) is not None:
+        annotation.add_fault("", "it uses XML entities, which are never expanded")
+        return
+    for element in root.iterfind("object"):
+        where = f"line {element.sourceline}"
+        try:
+            annotation.shapes.append(_shape(element, where))
+        except ValueError as error:
+            annotation.add_fault(where, error)
+
+
+def _shape(element: etree._Element, where: str) -> Shape:
+    box = box_of(element.findtext(f"bndbox/{tag}") for tag in _CORNER_TAGS)
+    outline = numbers(point.text for point in element.iterfind("polygon/*") if len(point) == 0)
+    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true")
+    whole_outline = outline if len(outline) >= 6 and len(outline) % 2 == 0 else ()
+    return Shape(label_of(element.findtext("name")), box, where, whole_outline, difficult)
+
+
+def write(parts: Mapping[str, Dataset], out: Path) -> None:
+    """A folder for each part, with an XML file beside each picture, as LabelImg opens it."""
+    for part, dataset in parts.items():
+        names = write_pictures(dataset, out / part)
+        for image, boxes in dataset.records():
+            name = names[image["id"]]
+            size = E.size(E.width(str(image["width"])), E.height(str(image["height"])), E.depth("3"))
+            root = E.annotation(E.folder(part), E.filename(name), size, *map(_object, boxes))
+            (out / part / name).with_suffix(".xml").write_bytes(etree.tostring(root, pretty_print=True))
+
+
+def _object(box: Mapping[str, Any]) -> etree._Element:
+    corners = [E(tag, f"{box[corner]:.10g}") for tag, corner in zip(_CORNER_TAGS, CORNERS, strict=True)]
+    ignored = box["difficult"] or box["crowd"]
+    element = E.object(E.name(box["class"]), E.difficult(str(int(ignored))), E.bndbox(*corners))
+    if box["outline"]:
+        points = (E(f"{'xy'[index % 2]}{index // 2 + 1}", f"{at:.10g}") for index, at in enumerate(outline_of(box)))
+        element.append(E.polygon(*points))
+    return element

@@ -1,0 +1,174 @@
+"""YOLO text labels: a file for each image, a row for each box or polygon, in shares of the image's sides."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import yaml
+
+from leafdata.core import boxes
+from leafdata.core.dataset import Dataset
+from leafdata.core.errors import LeafdataError
+from leafdata.core.words import listed
+from leafdata.formats.annotations import Annotation, Shape, label_of, numbers
+from leafdata.formats.pictures import outline_of, write_pictures
+from leafdata.formats.scan import Scan, attached
+from leafdata.formats.tree import UnreadableFileError
+
+_CLASS_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)
+_STARTS_LIKE_A_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0*)?(\s+[-\d.eE]+){4}")
+
+
+def parse_row(row: str, where: str = "") -> Shape:
+    """One row, with its class id still standing in for the label."""
+    class_id, *values = numbers(row.split())
+    if class_id < 0 or not class_id.is_integer():
+        raise ValueError(f"{class_id:g} is not a class id")
+    if len(values) == 4:
+        x, y, width, height = values
+        return Shape(str(int(class_id)), boxes.from_centre(x=x, y=y, width=width, height=height), where)
+    if len(values) >= 6 and len(values) % 2 == 0:
+        return Shape(str(int(class_id)), boxes.around(tuple(values)), where, tuple(values))
+    raise ValueError(f"{len(values)} numbers after the class are neither a box nor a polygon")
+
+
+def read(scan: Scan) -> Iterator[Annotation]:
+    found = []
+    for path in scan.files(".txt"):
+        images = scan.finder.for_label_file(path)
+        if images or _is_label_file(scan, path):
+            found.append((_parse_file(scan, path), images))
+    _name_classes(scan, [annotation for annotation, _ in found])
+    for annotation, images in found:
+        yield from attached(annotation, images)
+
+
+def _is_label_file(scan: Scan, path: str) -> bool:
+    try:
+        return not _CLASS_LIST.search(path) and bool(_STARTS_LIKE_A_ROW.match(scan.tree.read(path, 2**20)))
+    except UnreadableFileError:
+        return False
+
+
+def _parse_file(scan: Scan, path: str) -> Annotation:
+    annotation = Annotation(None, path, "YOLO", in_fractions=True)
+    try:
+        rows = scan.tree.text(path).splitlines()
+    except UnreadableFileError as error:
+        annotation.add_fault("", error)
+        return annotation
+    for number, row in enumerate(rows, 1):
+        if row.strip():
+            try:
+                annotation.shapes.append(parse_row(row, f"line {number}"))
+            except ValueError as error:
+                annotation.add_fault(f"line {number}", error)
+    return annotation
+
+
+def _name_classes(scan: Scan, annotations: list[Annotation]) -> None:
+    """Replace ids by names, from the class list nearest to each label file."""
+    by_folder: dict[str, list[Annotation]] = {}
+    for annotation in annotations:
+        if annotation.shapes:
+            by_folder.setdefault(posixpath.dirname(annotation.file), []).append(annotation)
+    lists = _class_lists(scan) if by_folder and scan.class_list is None else {}
+    for folder, members in by_folder.items():
+        origin, names = ("--classes", _numbered(scan.class_list)) if scan.class_list else _nearest(scan, lists, folder)
+        scan.consulted.add(origin)
+        users = {shape.label: each.file for each in members for shape in each.shapes if shape.label not in names}
+        if users:
+            lack = f"{origin} names only {len(names)}" if names else f"{origin} is empty" if origin else "no list names"
+            raise LeafdataError(
+                f"{scan.tree.root / next(iter(users.values()))}: the labels here use class "
+                f"{'ids' if len(users) > 1 else 'id'} {listed(sorted(users, key=int), 20)}, but {lack}"
+                f"{'' if origin else ' the classes'}. Give every name in order, from id 0: --classes first,second,..."
+            )
+        for each in members:
+            each.shapes = [shape._replace(label=names[shape.label]) for shape in each.shapes]
+
+
+def _numbered(names: list[str]) -> dict[str, str]:
+    return {str(index): name for index, name in enumerate(names) if name}
+
+
+def _class_lists(scan: Scan) -> dict[str, dict[str, str]]:
+    lists = {}
+    for path in filter(_CLASS_LIST.search, scan.files(".txt", ".names", ".labels")):
+        lists[path] = _numbered(parse_class_list(_list_text(scan, path), scan.tree.root / path))
+    for path in scan.files(".yaml", ".yml"):
+        if (names := _yaml_names(_list_text(scan, path), scan.tree.root / path)) is not None:
+            lists[path] = names
+    return lists
+
+
+def _list_text(scan: Scan, path: str) -> str:
+    try:
+        return scan.tree.text(path)
+    except UnreadableFileError as error:
+        raise LeafdataError(f"{scan.tree.root / path}: {error}") from error
+
+
+def parse_class_list(text: str, path: Path) -> list[str]:
+    """A name to a line."""
+    try:
+        return [label_of(line) for line in text.splitlines() if line.strip()]
+    except ValueError as error:
+        raise LeafdataError(f"{path} is not a list of class names. Mend it, or pass --encoding.") from error
+
+
+def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
+    # Only `names` is parsed: the paths are another machine's, and "D:\Users" in quotes is not even YAML.
+    block = re.search(r"^['\"]?names['\"]?[ \t]*:.*(\n([\s#\]}'\"-].*|$))*", "\n".join(text.splitlines()), re.MULTILINE)
+    if not block:
+        return None
+    try:
+        names = yaml.load(block[0].expandtabs(), yaml.BaseLoader)["names"] or []  # so that a class `no` stays text
+        if isinstance(names, str):
+            raise ValueError("it is neither a list nor a map")
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        return {str(int(index)): label_of(name) for index, name in pairs}
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        cause = getattr(error, "problem", None) or error
+        raise LeafdataError(f"{path}: `names` cannot be read ({cause}). Mend it, or pass --classes.") from error
+
+
+def _nearest(scan: Scan, lists: dict[str, dict[str, str]], folder: str) -> tuple[str, dict[str, str]]:
+    above = [path for path in lists if f"{folder}/".startswith(posixpath.join(posixpath.dirname(path), ""))]
+    depth = max((path.count("/") for path in above), default=0)
+    rivals = [path for path in above if path.count("/") == depth] or list(lists)
+    for other in rivals[1:]:
+        if lists[other] != lists[rivals[0]]:
+            raise LeafdataError(
+                f"{scan.tree.root}: {rivals[0]} and {other} list different classes. Give the right list with --classes."
+            )
+    return (rivals[0], lists[rivals[0]]) if rivals else ("", {})
+
+
+def write(parts: Mapping[str, Dataset], out: Path) -> None:
+    """`data.yaml`, and `images/` and `labels/` for each part. A crowd has no YOLO form and is left out."""
+    classes = next(iter(parts.values())).classes
+    class_id = {name: index for index, name in enumerate(classes)}
+    for part, dataset in parts.items():
+        names = write_pictures(dataset, out / part / "images")
+        (out / part / "labels").mkdir()
+        for image, image_boxes in dataset.records():
+            size = image["width"], image["height"]
+            image_boxes = [box for box in image_boxes if not box["crowd"]]
+            # Ultralytics reads a whole file as polygons if one row is.
+            polygons = any(box["outline"] for box in image_boxes)
+            rows = [
+                _row(class_id[box["class"]], outline_of(box) if polygons else _centred(box), size) for box in image_boxes
+            ]
+            (out / part / "labels" / names[image["id"]]).with_suffix(".txt").write_bytes("".join(rows).encode())
+    description = {part: f"{part}/images" for part in parts} | {"names": dict(enumerate(classes))}
+    (out / "data.yaml").write_bytes(yaml.safe_dump(description, allow_unicode=True, sort_keys=False).encode())
+
+
+def _centred(box: Mapping[str, float]) -> list[float]:
+    return [(box["x1"] + box["x2"]) / 2, (box["y1"] + box["y2"]) / 2, box["x2"] - box["x1"], box["y2"] - box["y1"]]
+
+
+def _row(class_id: int, values: list[float], size: tuple[int, int]) -> str:
+    return " ".join([str(class_id), *(f"{value / size[index % 2]:.10g}" for index, value in enumerate(values))]) + "\n"

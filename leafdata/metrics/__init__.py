@@ -1,0 +1,1 @@
+"""The one scorer: matching, average precision and significance."""

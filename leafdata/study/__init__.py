@@ -1,0 +1,1 @@
+"""Plans, runs and scores jobs: one for each model, fold and seed."""

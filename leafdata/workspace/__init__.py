@@ -1,0 +1,1 @@
+"""The store: one movable folder with a database, pictures, a cache and runs."""
