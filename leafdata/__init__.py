@@ -1,0 +1,52 @@
+"""From folders of labelled plant photos to a detector comparison that survives review.
+
+Each command is one function here. They are imported on first use, so that `import leafdata` is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from leafdata.core.errors import LeafdataError as LeafdataError
+from leafdata.core.errors import UsageError as UsageError
+from leafdata.core.progress import Progress as Progress
+
+if TYPE_CHECKING:
+    from leafdata.pipeline.augmenting import augment as augment
+    from leafdata.pipeline.deduping import dedupe as dedupe
+    from leafdata.pipeline.demonstrating import demo as demo
+    from leafdata.pipeline.exporting import export as export
+    from leafdata.pipeline.ingesting import ingest as ingest
+    from leafdata.pipeline.inspecting import status as status
+    from leafdata.pipeline.listing import models as models
+    from leafdata.pipeline.predicting import predict as predict
+    from leafdata.pipeline.screening import exclude as exclude
+    from leafdata.pipeline.screening import include as include
+    from leafdata.pipeline.splitting import split as split
+    from leafdata.pipeline.studying import JobsFailedError as JobsFailedError
+    from leafdata.pipeline.studying import evaluate as evaluate
+    from leafdata.pipeline.studying import rebuild_report as rebuild_report
+    from leafdata.pipeline.studying import train as train
+else:
+    _NAMES_IN = {
+        "augmenting": ["augment"],
+        "deduping": ["dedupe"],
+        "demonstrating": ["demo"],
+        "exporting": ["export"],
+        "ingesting": ["ingest"],
+        "inspecting": ["status"],
+        "listing": ["models"],
+        "predicting": ["predict"],
+        "screening": ["exclude", "include"],
+        "splitting": ["split"],
+        "studying": ["JobsFailedError", "evaluate", "rebuild_report", "train"],
+    }
+    _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
+    __all__ = ["LeafdataError", "Progress", "UsageError", *_MODULE_OF]
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'leafdata' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"leafdata.pipeline.{_MODULE_OF[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -82,6 +82,7 @@ class Training(_Section):
 
 
 class Recipe(_Section):
+    description: str = ""
     models: list[str] = []
     metric: Metric = "map50_95"
     split: Splitting = Splitting()

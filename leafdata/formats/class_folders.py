@@ -48,6 +48,8 @@ def _ignore_other_trees(scan: Scan) -> None:
         scan.tree.ignored.update(dict.fromkeys(redrawn, "greyscale or segmented version"))
     first_seen: dict[tuple[str, str, int], str] = {}
     for path in sorted(filter(is_plantvillage_name, set(images) - redrawn), key=lambda path: (path.count("/"), path)):
-        first = first_seen.setdefault((class_key(class_of(path)), posixpath.basename(path), scan.tree.files[path]), path)
+        first = first_seen.setdefault(
+            (class_key(class_of(path)), posixpath.basename(path), scan.tree.files[path]), path
+        )
         if first.count("/") < path.count("/"):
             scan.tree.ignored[path] = "nested copy of the tree"

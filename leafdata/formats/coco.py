@@ -21,7 +21,11 @@ def read(scan: Scan, path: str, document: dict[str, Any]) -> Iterator[Annotation
     names = _by_id(document["categories"], "categories")
     annotations = {
         image_id: Annotation(
-            None, path, "COCO", stated_size=stated_size(image.get("width"), image.get("height")), wanted=image["file_name"]
+            None,
+            path,
+            "COCO",
+            stated_size=stated_size(image.get("width"), image.get("height")),
+            wanted=image["file_name"],
         )
         for image_id, image in _by_id(document["images"], "images").items()
     }

@@ -19,7 +19,9 @@ def read(scan: Scan, path: str, document: list[dict[str, Any]]) -> Iterator[Anno
         for number, item in enumerate(entry["annotations"], 1):
             where = f"box {number} of {entry['image']}"
             try:
-                x, y, width, height = box_of(item.get("coordinates", {}).get(key) for key in ("x", "y", "width", "height"))
+                x, y, width, height = box_of(
+                    item.get("coordinates", {}).get(key) for key in ("x", "y", "width", "height")
+                )
                 box = boxes.from_centre(x=x, y=y, width=width, height=height)
                 annotation.shapes.append(Shape(label_of(item.get("label")), box, where))
             except ValueError as error:

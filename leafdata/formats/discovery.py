@@ -54,7 +54,9 @@ def discover(scan: Scan, all_backgrounds: bool = False) -> Labels:
     if not scan.finder.images:
         kinds = Counter(suffix_of(path) or "no suffix" for path in scan.tree.files)
         found = f"only {listed(f'{number:,} {kind}' for kind, number in kinds.most_common())}" if kinds else "no files"
-        raise LeafdataError(f"{root} holds no photos: found {found}. Pass a folder or zip with photos and their labels.")
+        raise LeafdataError(
+            f"{root} holds no photos: found {found}. Pass a folder or zip with photos and their labels."
+        )
     _refuse_several(scan, {posixpath.dirname(path): "Roboflow or YOLO" for path in _marks(scan)}, nested_too=True)
     labels = Labels()
     for read in _READERS:

@@ -10,6 +10,7 @@ Outcome: TypeAlias = Literal["ingested", "repaired", "set aside", "ignored"]
 
 KINDS: tuple[Kind, ...] = ("images", "label files", "other files", "boxes")
 OUTCOMES: tuple[Outcome, ...] = ("ingested", "repaired", "set aside", "ignored")
+ORPHANED = "labels without their image"
 
 
 class Entry(NamedTuple):
@@ -32,3 +33,11 @@ def summarise(ledger: pd.DataFrame) -> pd.DataFrame:
     counts = ledger.groupby(["outcome", "reason", "kind"])["number"].sum().unstack(fill_value=0)
     table = counts.reindex(columns=list(KINDS), fill_value=0).rename_axis(columns=None).reset_index()
     return table.sort_values("outcome", key=lambda column: column.map(OUTCOMES.index), kind="stable", ignore_index=True)
+
+
+def set_aside(ledger: pd.DataFrame) -> pd.DataFrame:
+    """Each photo that could not be used, and each label that has no photo."""
+    aside = ledger[ledger["outcome"] == "set aside"]
+    orphans = aside[aside["reason"] == ORPHANED].sort_values("kind")
+    orphans = orphans[(orphans["kind"] == "boxes") | ~orphans.duplicated("path")]
+    return pd.concat([aside[aside["kind"] == "images"], orphans]).drop(columns=["kind", "outcome", "number"])

@@ -21,13 +21,19 @@ def write_pictures(dataset: Dataset, folder: Path) -> dict[str, str]:
     A picture keeps the stem of its `name` unless another has the same. One that is not `plain` is saved upright in RGB.
     """
     records = rows(dataset.images.reset_index(names="id")[["id", "name", "path", "plain"]])
-    stems = [safe_stem(posixpath.splitext(posixpath.basename(record["name"]))[0]) for record in records]
-    uses = Counter(map(fold, stems))
+    stems = distinct_stems(dataset.images["name"].tolist(), dataset.images.index.tolist())
     for record, stem in zip(records, stems, strict=True):
         suffix = ".jpg" if record["path"].endswith((".jpg", ".heic")) else ".png"
-        record["target"] = folder / ((stem if uses[fold(stem)] == 1 else f"{stem}-{record['id']}") + suffix)
+        record["target"] = folder / (stem + suffix)
     folder.mkdir(parents=True)
     return dict(in_threads(_write_picture, records))
+
+
+def distinct_stems(names: list[str], ids: list[str]) -> list[str]:
+    """A safe stem for each file name, followed by its id where two would be one on some system."""
+    stems = [safe_stem(posixpath.splitext(posixpath.basename(name))[0]) for name in names]
+    uses = Counter(map(fold, stems))
+    return [stem if uses[fold(stem)] == 1 else f"{stem}-{tag}" for stem, tag in zip(stems, ids, strict=True)]
 
 
 def _write_picture(record: dict[str, Any]) -> tuple[str, str]:

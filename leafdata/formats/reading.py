@@ -1,5 +1,6 @@
 """Reads a source into plain tables, opening each photo once."""
 
+import functools
 import json
 import posixpath
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from leafdata.core import images, limits
 from leafdata.core.boxes import CORNERS
-from leafdata.core.classes import class_key
+from leafdata.core.classes import picks
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.parallel import in_threads
@@ -91,7 +92,7 @@ class _PhotoReader:
         self, tree: SourceTree, labels: Labels, options: ReadOptions, keep: Keep, leaf_map: dict[str, list[str]]
     ) -> None:
         self._tree, self._labels, self._options, self._keep, self._leaf_map = tree, labels, options, keep, leaf_map
-        self._picked = {class_key(name) for name in options.only or ()}
+        self._picked = functools.cache(lambda label: not options.only or picks(options.only, label))
 
     def read(self, path: str) -> _Reading:
         annotation = self._labels.of_image.get(path)
@@ -100,7 +101,7 @@ class _PhotoReader:
         annotation = annotation or Annotation(path, "", "")
         if annotation.faults:
             return _left_out(path, annotation, "set aside", "faulty labels", annotation.faults[0])
-        if self._picked and annotation.shapes and not any(class_key(s.label) in self._picked for s in annotation.shapes):
+        if annotation.shapes and not any(self._picked(shape.label) for shape in annotation.shapes):
             return _left_out(path, annotation, "ignored", "class not picked by --only")
         try:
             data = self._tree.read(path, limits.IMAGE_FILE_BYTES)
@@ -160,7 +161,7 @@ def _other_entries(scan: Scan, labels: Labels) -> Iterator[Entry]:
     photos = set(scan.finder.images)
     fates: dict[str, tuple[Outcome, str]] = dict.fromkeys(scan.consulted, ("ingested", ""))
     unused: list[tuple[list[Annotation], Outcome, str]] = [
-        (labels.orphans, "set aside", "labels without their image"),
+        (labels.orphans, "set aside", ledger.ORPHANED),
         (labels.repeats, "ignored", "repeats other labels"),
     ]
     for annotations, outcome, reason in unused:

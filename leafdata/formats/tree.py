@@ -1,6 +1,5 @@
 """A source folder or zip, as a read-only list of files."""
 
-import codecs
 import os
 import re
 import zipfile
@@ -11,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from leafdata.core import limits
-from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.errors import LeafdataError
+from leafdata.core.text import decode
 
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 WORKSPACE_MARK = "leafdata.sqlite"
@@ -96,25 +96,12 @@ class SourceTree:
             raise UnreadableFileError(getattr(error, "strerror", None) or str(error)) from error
 
     def text(self, path: str, limit: int = limits.LABEL_FILE_BYTES) -> str:
-        try:
-            return self.read(path, limit).decode(self.encoding or "utf-8").removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise self.encoding_error(path) from error
-
-    def encoding_error(self, path: str) -> LeafdataError:
-        return LeafdataError(
-            f"{self.root / path} is not {self.encoding or 'UTF-8'} text. "
-            "Name its encoding with --encoding, such as cp1252, gbk or utf-16."
-        )
+        return decode(self.read(path, limit), self.encoding, f"{self.root}/{path}")
 
 
 @contextmanager
 def open_source(root: Path, encoding: str | None = None) -> Iterator[SourceTree]:
     """List a folder or a zip. Nothing is unpacked, and nothing is ever written."""
-    try:
-        codecs.lookup(encoding or "utf-8")
-    except LookupError as error:
-        raise UsageError(f"--encoding {encoding} is not known. Try cp1252, gbk or utf-16.") from error
     if root.is_dir():
         yield SourceTree(root, encoding)
         return
@@ -123,7 +110,9 @@ def open_source(root: Path, encoding: str | None = None) -> Iterator[SourceTree]
     try:
         archive = zipfile.ZipFile(root, metadata_encoding=encoding or "utf-8")
     except zipfile.BadZipFile as error:
-        raise LeafdataError(f"{root} is not a folder or a whole zip. Pass the folder with photos and labels.") from error
+        raise LeafdataError(
+            f"{root} is not a folder or a whole zip. Pass the folder with photos and labels."
+        ) from error
     except UnicodeError as error:
         raise LeafdataError(f"{root}: its file names are not UTF-8. Name their encoding with --encoding.") from error
     with archive:

@@ -11,6 +11,7 @@ from lxml.builder import E
 from leafdata.core import limits
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
+from leafdata.core.text import not_text
 from leafdata.formats.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
 from leafdata.formats.pictures import outline_of, write_pictures
 from leafdata.formats.scan import Scan, attached
@@ -30,7 +31,7 @@ def read(scan: Scan) -> Iterator[Annotation]:
             root = etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
         except (UnreadableFileError, etree.XMLSyntaxError) as error:
             if getattr(error, "code", None) in _ENCODING_ERRORS:
-                raise scan.tree.encoding_error(path) from error
+                raise not_text(scan.tree.root / path, encoding) from error
             annotation.add_fault("", getattr(error, "msg", error))
             if images := scan.finder.for_label_file(path):
                 yield from attached(annotation, images)

@@ -159,7 +159,8 @@ def write(parts: Mapping[str, Dataset], out: Path) -> None:
             # Ultralytics reads a whole file as polygons if one row is.
             polygons = any(box["outline"] for box in image_boxes)
             rows = [
-                _row(class_id[box["class"]], outline_of(box) if polygons else _centred(box), size) for box in image_boxes
+                _row(class_id[box["class"]], outline_of(box) if polygons else _centred(box), size)
+                for box in image_boxes
             ]
             (out / part / "labels" / names[image["id"]]).with_suffix(".txt").write_bytes("".join(rows).encode())
     description = {part: f"{part}/images" for part in parts} | {"names": dict(enumerate(classes))}

@@ -1,0 +1,3 @@
+from leafdata.cli.main import app
+
+app(prog_name="leafdata")

@@ -1,0 +1,130 @@
+"""The commands that prepare data."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+import typer
+from typer import Argument, Option
+
+import leafdata
+from leafdata.cli.running import WorkspaceOption, command, pairs
+from leafdata.core.progress import Progress
+
+app = typer.Typer()
+_PANEL = "Data"
+
+RecipeOption: TypeAlias = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
+KeepCopiesOption: TypeAlias = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
+_Files: TypeAlias = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
+
+
+@command(app, _PANEL)
+def ingest(
+    progress: Progress,
+    sources: Annotated[list[Path], Argument(help="Folders or zips. Their format is found for you.")],
+    train_only: Annotated[bool | None, Option(help="Never score these photos.")] = None,
+    rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="CLASS", help="Take only this class; * is any text. Repeatable.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B,...", help="Names for YOLO's ids from 0, or a file of them.")
+    ] = None,
+    unlabelled: Annotated[Literal["skip", "background"] | None, Option(help="What a photo without labels is.")] = None,
+    boxes_frame: Annotated[
+        Literal["upright", "stored"] | None, Option(help="The pixels that boxes refer to on a photo that EXIF turns.")
+    ] = None,
+    keep_derived: Annotated[
+        bool | None, Option(help="Train on derived leaf boxes even where their class marks lesions.")
+    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")] = None,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Read labelled photos into the workspace. Repeating it takes in only what has changed."""
+    return leafdata.ingest(
+        sources,
+        workspace=workspace,
+        train_only=train_only,
+        keep_derived=keep_derived,
+        rename=pairs(rename, "--rename", "OLD=NEW"),
+        only=only,
+        classes=classes,
+        unlabelled=unlabelled,
+        boxes_frame=boxes_frame,
+        encoding=encoding,
+        progress=progress,
+    )
+
+
+@command(app, _PANEL)
+def status(progress: Progress, workspace: WorkspaceOption = None) -> object:
+    """Show the sources, the classes by part, and what is out of date."""
+    return leafdata.status(workspace=workspace)
+
+
+@command(app, _PANEL)
+def exclude(
+    progress: Progress,
+    files: _Files = None,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why; it is kept on record.")] = None,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Leave images out. Nothing is deleted."""
+    return leafdata.exclude(files or (), workspace=workspace, reason=reason, progress=progress)
+
+
+@command(app, _PANEL)
+def include(progress: Progress, files: _Files = None, workspace: WorkspaceOption = None) -> object:
+    """Take images back, or pick one of several copies that disagree."""
+    return leafdata.include(files or (), workspace=workspace, progress=progress)
+
+
+@command(app, _PANEL)
+def dedupe(
+    progress: Progress,
+    without: Annotated[
+        list[str] | None, Option(metavar="RULE", help="Turn a rule off from now on; `none` turns all on. Repeatable.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Find copies, and photos of one subject. Nothing is deleted."""
+    return leafdata.dedupe(workspace=workspace, without=set(without) - {"none"} if without else None, progress=progress)
+
+
+@command(app, _PANEL)
+def split(
+    progress: Progress,
+    ratio: Annotated[str | None, Option(metavar="8:1:1", help="train:val:test, or train:test.")] = None,
+    kfold: Annotated[int | None, Option(metavar="K", help="How many folds; at first 5.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Which random draw; at first 0.")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Forget what was assigned, and draw anew.")] = False,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Make a grouped, stratified hold-out split and folds, keeping what is already assigned."""
+    return leafdata.split(workspace=workspace, ratio=ratio, kfold=kfold, seed=seed, fresh=fresh, progress=progress)
+
+
+@command(app, _PANEL)
+def augment(
+    progress: Progress,
+    recipe: RecipeOption = "default",
+    copies: Annotated[int | None, Option(metavar="N", help="Variants for each photo; 0 removes them.")] = None,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Make offline variants, which only training ever sees."""
+    return leafdata.augment(workspace=workspace, recipe=recipe, copies=copies, progress=progress)
+
+
+@command(app, _PANEL)
+def export(
+    progress: Progress,
+    out: Annotated[Path, Argument(help="A new or empty folder.")],
+    format: Annotated[
+        Literal["yolo", "coco", "voc", "csv"], Option(help="csv is two tables and no pictures.")
+    ] = "yolo",
+    fold: Annotated[int | None, Option(metavar="N", help="This fold's parts, not the hold-out split's.")] = None,
+    keep_copies: KeepCopiesOption = False,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Write a standard dataset for any other tool."""
+    return leafdata.export(out, format, workspace=workspace, fold=fold, keep_copies=keep_copies, progress=progress)

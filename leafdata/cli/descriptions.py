@@ -1,0 +1,171 @@
+"""What each result says to a person. A function is named after the kind of result that it describes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from leafdata.cli.output import Lines, Next, Note, quoted
+from leafdata.core.words import counted, listed
+from leafdata.report.tables import Table
+
+if TYPE_CHECKING:
+    from leafdata.pipeline.augmenting import Augmented
+    from leafdata.pipeline.deduping import Deduped
+    from leafdata.pipeline.demonstrating import Demo
+    from leafdata.pipeline.exporting import Exported
+    from leafdata.pipeline.ingesting import Ingested
+    from leafdata.pipeline.inspecting import Status
+    from leafdata.pipeline.listing import Model
+    from leafdata.pipeline.predicting import Predicted
+    from leafdata.pipeline.screening import Screened
+    from leafdata.pipeline.splitting import Split
+    from leafdata.pipeline.studying import Evaluation
+
+_MOST_LINES = 12
+_COMPARE = Next("eval --kfold 5 --ttest --out results")
+
+
+def _table(title: str, frame: pd.DataFrame, text_columns: int = 1, has_total: bool = False) -> Table:
+    cells = [[cell if isinstance(cell, str) else f"{cell:,}" for cell in row] for row in frame.itertuples(index=False)]
+    return Table(title, [name.replace("_", " ") for name in frame.columns], cells, "", text_columns, has_total)
+
+
+def _first_of(lines: list[str], where_all_are: str) -> Lines:
+    yield from (f"  {line}" for line in lines[:_MOST_LINES])
+    if len(lines) > _MOST_LINES:
+        yield f"  and {len(lines) - _MOST_LINES:,} more; {where_all_are} lists all."
+
+
+def _set_aside(files: pd.DataFrame) -> Lines:
+    if len(files):
+        yield Note(f"Set aside: {counted(len(files), 'file')}.")
+        files = files.sort_values("detail", key=lambda details: details == "", kind="stable")
+        lines = files["path"] + ": " + files["reason"] + (": " + files["detail"]).where(files["detail"] != "", "")
+        yield from _first_of(lines.tolist(), "`leafdata status --json`")
+
+
+def _composition(title: str, counts: pd.DataFrame) -> Table:
+    names = counts["counted"].where(counts["class"] == "", counts["class"] + " boxes")
+    return _table(title, pd.concat([names.rename(""), counts.drop(columns=["counted", "class"])], axis="columns"))
+
+
+def _excluded(reasons: dict[str, int]) -> Lines:
+    for reason, number in reasons.items():
+        yield f"Not used: {counted(number, 'image')}, {reason}."
+
+
+def ingested(result: Ingested) -> Lines:
+    for source in result.sources:
+        total = pd.DataFrame([{"outcome": "seen", "reason": "", **source.account.sum(numeric_only=True).to_dict()}])
+        yield _table(f"{source.name} ({source.format})", pd.concat([source.account, total]), 2, has_total=True)
+        yield from _set_aside(source.set_aside)
+        changes = {"added": source.added, "updated": source.updated, "no longer given, so excluded": source.withdrawn}
+        news = listed(f"{counted(number, 'image')} {change}" for change, number in changes.items() if number)
+        yield f"{news}." if news else "No image has changed."
+    yield f"{counted(len(result.classes), 'class', 'classes')}: {listed(result.classes, 40)}."
+    yield from map(Note, result.notes)
+    yield Next("split")
+
+
+def status(result: Status) -> Lines:
+    sources = result.sources.assign(
+        name=result.sources["name"] + result.sources["train_only"].map({True: " (train only)", False: ""})
+    )
+    yield _table(f"Workspace {result.workspace}", sources.drop(columns="train_only"), 2)
+    yield _composition("In use", result.parts)
+    yield from _excluded(result.excluded)
+    yield from _set_aside(result.set_aside)
+    yield "; ".join(f"{step}: {state}" for step, state in result.steps.items()) + "."
+    yield f"{counted(result.variants, 'variant')}; {counted(result.trained_models, 'trained model')}."
+    if result.steps["split"] != "up to date":
+        yield Next("split")
+    else:
+        yield Next("augment") if result.steps["augment"] == "out of date" else _COMPARE
+
+
+def deduped(result: Deduped) -> Lines:
+    yield _table("Links between images", result.links, 2)
+    yield (
+        f"{counted(result.images, 'image')}: {counted(result.photos, 'photo')} in {counted(result.groups, 'group')}, "
+        f"the largest of {counted(result.largest_group, 'photo')}. "
+        f"{counted(result.spare_copies, 'spare copy', 'spare copies')} will not be used."
+    )
+    if result.leaking:
+        yield f"In the sources' own split, {result.leaking:,} of {result.held_out:,} held-out images have kin in train."
+    if len(result.conflicts):
+        rivals = (result.conflicts["file"] + " (" + result.conflicts["classes"] + ")").groupby(
+            result.conflicts["photo"]
+        )
+        yield Note(f"Set aside until `leafdata include FILE` picks a copy: {counted(rivals.ngroups, 'photo')}.")
+        yield from _first_of(rivals.agg(" or ".join).tolist(), "--json")
+    yield Next("split")
+
+
+def split(result: Split) -> Lines:
+    yield _composition(f"Hold-out split {result.ratio}, seed {result.seed}", result.parts)
+    if result.folds is not None:
+        yield _composition(f"{result.kfold} folds", result.folds)
+    yield from _excluded(result.excluded)
+    yield from map(Note, result.notes)
+    yield Next("augment")
+
+
+def augmented(result: Augmented) -> Lines:
+    yield f"{counted(result.variants, 'variant')} of {counted(result.photos, 'photo')}, {result.made:,} of them new."
+    yield "A variant is never scored, and is trained on only when its original is."
+    yield _COMPARE
+
+
+def screened(result: Screened) -> Lines:
+    fates = result.changed["excluded"].map(lambda reason: f": not used, {reason}" if reason else ": in use")
+    yield f"{counted(len(result.changed), 'image')} changed; {result.in_use:,} in use."
+    yield from _first_of([file + fate for file, fate in zip(result.changed["file"], fates, strict=True)], "--json")
+    yield Next("split")
+
+
+def exported(result: Exported) -> Lines:
+    counts = pd.DataFrame({"images": result.images, "boxes": result.boxes}).reset_index(names="part")
+    yield _table(f"Wrote {result.out} as {result.format}" + (f", fold {result.fold}" if result.fold else ""), counts)
+    yield _COMPARE
+
+
+def models(result: list[Model]) -> Lines:
+    rows = [[model.name, f"{model.parameters:,}", f"{model.gflops:.1f}"] for model in result]
+    yield Table("Detectors", ["name", "parameters", "GFLOPs"], rows, "As they predict (fused), at 640 px.")
+    yield Next(f"train -m {min(result, key=lambda model: model.gflops).name}")
+
+
+def evaluation(result: Evaluation) -> Lines:
+    if result.outcome is None:
+        yield from (f"to run: {job}" for job in result.plan.to_run)
+        yield from (f"reused: {job}" for job in result.plan.reused)
+        yield "Next: the same command without --dry-run."
+        return
+    yield from _findings(result)
+    if not result.outcome.failures:
+        yield Next("predict PHOTOS" if result.report else f"predict PHOTOS -m {result.outcome.results['model'][0]}")
+
+
+def _findings(result: Evaluation) -> Lines:
+    if result.outcome:
+        yield from result.outcome.tables
+        yield from map(Note, result.outcome.notes)
+        yield from (Note(verdict, "bold") for verdict in result.outcome.verdicts)
+    yield (
+        f"Report: {result.report}" if result.report else "`leafdata eval` with the same settings scores the test part."
+    )
+
+
+def predicted(result: Predicted) -> Lines:
+    counts = result.boxes.groupby("class").agg(boxes=("file", "size"), photos=("file", "nunique")).reset_index()
+    yield _table(f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}", counts)
+    yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
+    yield f"Next: look at the pictures and predictions.csv in {result.out}"
+
+
+def demo(result: Demo) -> Lines:
+    yield from _findings(result.evaluation)
+    yield Note(result.notice)
+    yield f"Next: open the report, try `leafdata status -w {quoted(result.workspace)}`, then `leafdata ingest YOUR-FOLDER`."

@@ -1,0 +1,88 @@
+"""What every command shares: `--json`, `--debug`, progress, and one message for a failure."""
+
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+from leafdata.core.errors import LeafdataError, UsageError
+
+WorkspaceOption: TypeAlias = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace", "-w", metavar="DIR", help="The workspace; by default LEAFDATA_WORKSPACE or ./leafdata-workspace."
+    ),
+]
+
+_SHARED = {
+    "context": typer.Context,
+    "as_json": Annotated[bool, typer.Option("--json", help="Print one JSON document.")],
+    "debug": Annotated[bool, typer.Option("--debug", help="Show the traceback of a failure.")],
+}
+
+Command: TypeAlias = Callable[..., object]
+
+
+def command(app: typer.Typer, panel: str, name: str | None = None) -> Callable[[Command], Command]:
+    """Register a function that takes `progress` and the command's own options, and returns the pipeline's result."""
+
+    def register(function: Command) -> Command:
+        @functools.wraps(function)
+        def run(context: typer.Context, as_json: bool, debug: bool, **options: Any) -> None:
+            _run(functools.partial(function, **options), options.get("workspace"), as_json, debug or context.obj)
+
+        own = list(inspect.signature(function).parameters.values())[1:]
+        shared = [
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=annotation)
+            for key, annotation in _SHARED.items()
+        ]
+        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+        return app.command(name, rich_help_panel=panel)(run)
+
+    return register
+
+
+def _run(work: Command, workspace: Path | None, as_json: bool, debug: bool) -> None:
+    from leafdata.cli import output
+    from leafdata.cli.terminal import terminal_progress
+
+    output.tolerate_any_text()
+    try:
+        # Whatever a library prints must not mix with our result, and its warnings are not for users.
+        with redirect_stdout(sys.stderr), warnings.catch_warnings(action=None if debug else "ignore"):
+            with terminal_progress() as progress:
+                result = work(progress)
+        output.show(result, as_json, workspace)
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        if partial_result := getattr(error, "result", None):
+            output.show(partial_result, as_json, workspace)
+        if debug:
+            raise
+        output.show_error(_explained(error))
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from error
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, LeafdataError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}."
+    return f"{type(error).__name__}: {error}. This is a fault in leafdata; --debug shows where."
+
+
+def pairs(texts: list[str] | None, option: str, shape: str) -> dict[str, str]:
+    """The values of a repeated `KEY=VALUE` option."""
+    parsed = [[side.strip() for side in text.split("=", 1)] for text in texts or ()]
+    for text, sides in zip(texts or (), parsed, strict=True):
+        if len(sides) != 2 or not all(sides):
+            raise UsageError(f"{option} {text}: write it as {shape}.")
+    return dict(map(tuple, parsed))

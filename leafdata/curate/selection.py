@@ -1,0 +1,71 @@
+"""Which images are used, which of those are scored, and the reason for each that is not."""
+
+import pandas as pd
+
+from leafdata.core.boxes import areas, corners
+
+SPARE = "spare copy"
+CONFLICT = "copies disagree on classes"
+DROPPED = "all its classes are dropped"
+DERIVED_AGAINST_LESIONS = "derived leaf box, but the drawn boxes of its class mark lesions"
+
+LESION_SHARE = 0.2  # a class whose median box covers less of its photo does not mark whole leaves
+
+
+def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
+    """The columns `derived`, `excluded` and `scored` for ingested images.
+
+    `boxes` has no `class` where that is dropped. An image's `verdict` is the user's, and outranks every rule.
+    """
+    kept = boxes[boxes["class"].notna()]
+    picked = images["verdict"] == "include"
+    derived = _has(images, kept[kept["derived"]])
+    excluded = images["problem"].mask(images["verdict"] == "exclude", images["reason"])
+
+    def exclude(which: "pd.Series[bool]", reason: str) -> None:
+        excluded[which & (excluded == "")] = reason
+
+    exclude(_has(images, boxes) & ~_has(images, kept) & ~picked, DROPPED)
+    lesion_classes = _lesion_classes(images[excluded == ""], kept)
+    against_lesions = _has(images, kept[kept["derived"] & kept["class"].isin(lesion_classes)])
+    exclude(against_lesions & ~images["keep_derived"] & ~picked, DERIVED_AGAINST_LESIONS)
+    copies = images.assign(derived=derived, unpicked=~picked)[(excluded == "") & (images["photo"] != "")]
+    copies = copies[copies.duplicated("photo", keep=False)]
+    exclude(images["photo"].isin(_in_conflict(copies, kept)), CONFLICT)
+    exclude(pd.Series(images.index.isin(_spares(copies)), images.index), SPARE)
+
+    scorable = (excluded == "") & ~images["train_only"]
+    any_drawn = (scorable & _has(images, kept[~kept["derived"]])).any()
+    return pd.DataFrame({"derived": derived, "excluded": excluded, "scored": scorable & ~(derived & any_drawn)})
+
+
+def _has(images: pd.DataFrame, boxes: pd.DataFrame) -> "pd.Series[bool]":
+    return pd.Series(images.index.isin(boxes["image_id"]), images.index)
+
+
+def photo_shares(images: pd.DataFrame, boxes: pd.DataFrame) -> "pd.Series[float]":
+    """The share of its photo that each box covers."""
+    return areas(corners(boxes)) / boxes["image_id"].map(images["width"] * images["height"])
+
+
+def _lesion_classes(images: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
+    drawn = boxes[~boxes["derived"] & boxes["image_id"].isin(images.index)]
+    typical = photo_shares(images, drawn).groupby(drawn["class"]).median()
+    return list(typical.index[typical < LESION_SHARE])
+
+
+def _in_conflict(copies: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
+    """Photos whose copies, of the best kind that there is, do not all have the same classes."""
+    rank = copies["unpicked"] * 2 + copies["derived"]
+    rivals = copies[(rank == rank.groupby(copies["photo"]).transform("min")) & copies["unpicked"]]
+    named = boxes[boxes["image_id"].isin(rivals.index)].groupby("image_id")["class"]
+    classes = named.agg(lambda names: "\n".join(sorted(set(names)))).reindex(rivals.index, fill_value="")
+    opinions = classes.groupby(rivals["photo"]).nunique()
+    return list(opinions.index[opinions > 1])
+
+
+def _spares(copies: pd.DataFrame) -> "pd.Index[str]":
+    ranked = copies.assign(fewer_pixels=-copies["width"] * copies["height"]).sort_values(
+        ["unpicked", "derived", "train_only", "augmented", "fewer_pixels", "sha256", "labels_hash", "source_path"]
+    )
+    return ranked.index[ranked.duplicated("photo")]

@@ -1,0 +1,118 @@
+"""Grouped, stratified splits that keep what they have assigned."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from leafdata.core.dataset import PARTS, Dataset
+from leafdata.core.errors import LeafdataError
+from leafdata.core.fingerprint import seed_from
+from leafdata.core.recipe import Splitting
+from leafdata.core.words import counted
+from leafdata.curate import balance
+from leafdata.curate.selection import SPARE
+
+# For each scheme, the slot of each content hash. Every choice of settings has schemes of its own.
+Placements: TypeAlias = Mapping[str, "pd.Series[str]"]
+
+_NEED_OF_A_CLASS = {"train": 3, "test": 2, "val": 1}  # a rare class is learnt first, then scored, then validated
+_NEED_OF_A_PHOTO = 50
+
+
+class CannotSplitError(LeafdataError):
+    """The groups do not fit the parts. `group` is the one at fault, if one is."""
+
+    def __init__(self, message: str, group: str = "") -> None:
+        super().__init__(message)
+        self.group = group
+
+
+def holdout_scheme(settings: Splitting) -> str:
+    return f"hold-out {':'.join(f'{share:.6g}' for share in settings.shares)}, seed {settings.seed}"
+
+
+def folds_scheme(settings: Splitting, fold: int | None = None) -> str:
+    """The scheme whose slots are the folds, or the one whose slots are the parts of one fold."""
+    return f"{settings.kfold} folds, seed {settings.seed}" + (f", fold {fold}" if fold else "")
+
+
+class Splitter:
+    """Places the groups of a dataset. Only scored photos are balanced; a group without any always trains."""
+
+    def __init__(self, dataset: Dataset, settings: Splitting, earlier: Placements) -> None:
+        self._images = dataset.images[dataset.images["parent"] == ""]
+        self._settings, self._earlier = settings, earlier
+        self._counts, self._is_class = _counts(dataset)
+        used = self._images.loc[self._images["excluded"] == "", "group"]
+        self._unscored = pd.Series("train", pd.Index(used.unique()).difference(self._counts.index))
+
+    def holdout(self) -> Placements:
+        scheme = holdout_scheme(self._settings)
+        return {scheme: self._by_hash(self._place(scheme, self._counts, PARTS, self._settings.shares))}
+
+    def folds(self) -> Placements:
+        names = [str(fold) for fold in range(1, self._settings.kfold + 1)]
+        folds = self._place(folds_scheme(self._settings), self._counts, names, [1 / len(names)] * len(names))
+        placements = {folds_scheme(self._settings): self._by_hash(folds)}
+        for name in names:
+            scheme = folds_scheme(self._settings, int(name))
+            rest = self._place(scheme, self._counts[folds != name], PARTS[:2], (8 / 9, 1 / 9))
+            placements[scheme] = self._by_hash(rest.reindex(folds.index, fill_value="test"))
+        return placements
+
+    def _place(
+        self, scheme: str, counts: pd.DataFrame, slots: Sequence[str], shares: Sequence[float]
+    ) -> "pd.Series[str]":
+        _check_room(counts["photos"], slots, max(shares))
+        needs = np.outer([_NEED_OF_A_CLASS.get(slot, 1) for slot in slots], self._is_class).astype(np.float64)
+        needs[:, 0] = _NEED_OF_A_PHOTO
+        kept = self._kept_slots(scheme, slots).reindex(counts.index, fill_value=balance.FREE).to_numpy(np.int64)
+        dealt = balance.deal(counts.to_numpy(np.float64), shares, needs, kept, seed_from(scheme))
+        if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
+            raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
+        return pd.Series(np.array(slots)[dealt], counts.index)
+
+    def _kept_slots(self, scheme: str, slots: Sequence[str]) -> "pd.Series[int]":
+        """Where groups already are. One that has merged goes to the first slot that it touches: train, then val."""
+        before = self._images["sha256"].map(self._earlier.get(scheme, {})).map({s: i for i, s in enumerate(slots)})
+        return before.groupby(self._images["group"]).min().dropna().astype(int)
+
+    def _by_hash(self, slot_of_group: "pd.Series[str]") -> "pd.Series[str]":
+        files = self._images.drop_duplicates("sha256").set_index("sha256")
+        return files["group"].map(pd.concat([slot_of_group, self._unscored])).dropna()
+
+
+def _counts(dataset: Dataset) -> tuple[pd.DataFrame, list[bool]]:
+    """For each scored group its photos, backgrounds, photos of each source and boxes of each class."""
+    scored = dataset.where(dataset.images["scored"])
+    images, boxes = scored.images, scored.boxes
+    backgrounds = pd.Series(~images.index.isin(boxes["image_id"]), images.index)
+    photos = pd.DataFrame({"photos": 1, "backgrounds": backgrounds}).groupby(images["group"]).sum()
+    sources = images.groupby(["group", "source"]).size().unstack(fill_value=0).add_prefix("source ")
+    sources = sources if sources.shape[1] > 1 else sources.iloc[:, :0]
+    classes = boxes.groupby([boxes["image_id"].map(images["group"]), "class"]).size().unstack(fill_value=0)
+    counts = photos.join(sources).join(classes.add_prefix("class ")).fillna(0)
+    return counts, [name.startswith("class ") for name in counts.columns]
+
+
+def _check_room(photos: "pd.Series[int]", slots: Sequence[str], largest_share: float) -> None:
+    what = f"{len(slots)} folds" if slots[0] == "1" else "train, val and test"
+    if len(photos) and photos.max() > 2 and photos.max() > max(largest_share, 0.5) * photos.sum() and len(slots) > 2:
+        raise CannotSplitError(
+            f"One group holds {photos.max():,} of the {photos.sum():,} photos, too many to place in {what}.",
+            str(photos.idxmax()),
+        )
+    if len(photos) < len(slots):
+        raise CannotSplitError(f"{counted(len(photos), 'group')} of photos to score cannot fill {what}. Add photos.")
+
+
+def take_parts(dataset: Dataset, slots: "pd.Series[str]", keep_copies: bool = False) -> dict[str, Dataset]:
+    """The images of each part. Variants, unscored photos and spare copies are used only where their group trains."""
+    images = dataset.images
+    slot = images["original_sha256"].map(slots)
+    trainable = images["excluded"].isin(["", SPARE] if keep_copies else [""])
+    return {
+        part: dataset.where((slot == part) & (trainable if part == "train" else images["scored"])) for part in PARTS
+    }

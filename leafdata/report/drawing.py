@@ -1,0 +1,53 @@
+"""Draws boxes on photos."""
+
+import base64
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from leafdata.core import images
+from leafdata.core.boxes import Box
+from leafdata.core.images import Pixels
+
+# Told apart with any colour vision, and found on no leaf.
+TRUTH, PREDICTION = "#00d5ff", "#ff2d9b"
+
+
+class Mark(NamedTuple):
+    box: Box  # in shares of the photo's sides
+    colour: str
+    bold: bool = True
+    text: str = ""
+
+
+def marked(pixels: Pixels, marks: Iterable[Mark], window: Box = (0, 0, 1, 1), side: int | None = None) -> Pixels:
+    """The `window` of a photo, scaled so that its longer side is `side`, with boxes drawn on it."""
+    sides = np.array(pixels.shape[1::-1] * 2)
+    left, top, right, bottom = np.array(window) * sides
+    zoom = side / max(right - left, bottom - top) if side else 1
+    size = max(1, round((right - left) * zoom)), max(1, round((bottom - top) * zoom))
+    picture = Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom))
+    pen, unit = ImageDraw.Draw(picture), max(1, max(size) // 500)
+    for mark in marks:
+        x1, y1, x2, y2 = ((np.array(mark.box) * sides - [left, top] * 2) * zoom).tolist()
+        pen.rectangle((x1, y1, x2, y2), outline=mark.colour, width=unit * (3 if mark.bold else 1))
+        if mark.text:
+            font = ImageFont.load_default(14 * unit)
+            pen.text((x1, max(0, y1 - 17 * unit)), mark.text, "white", font, stroke_width=2 * unit, stroke_fill="black")
+    return np.asarray(picture)
+
+
+def window_around(box: Box, width: int, height: int) -> Box:
+    """A square view of a box and its surroundings, as far as the photo reaches. All in shares of the sides."""
+    sides = np.array([width, height])
+    low, high = np.array(box[:2]), np.array(box[2:])
+    extent = (max(2.2 * ((high - low) * sides).max(), sides.max() / 5) / sides).clip(max=1)
+    start = ((low + high - extent) / 2).clip(0, 1 - extent)
+    left, top, right, bottom = np.r_[start, start + extent].clip(0, 1).tolist()
+    return left, top, right, bottom
+
+
+def data_uri(pixels: Pixels) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(images.encode(pixels, quality=75)).decode()

@@ -1,0 +1,59 @@
+"""A job: one model, trained once. It is a folder in and a folder out, and never opens the database."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from leafdata.core.recipe import Training
+
+
+class Order(BaseModel):
+    """What the worker reads from `job.json`. `predictions` names the file that it is to write."""
+
+    model: str
+    seed: int
+    settings: Training
+    classes: list[str]
+    predictions: str
+    most_boxes: int
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    path: Path
+
+    @property
+    def order(self) -> Path:
+        return self.path / "job.json"
+
+    @property
+    def data(self) -> Path:
+        """The YOLO tree to learn from. It is removed when the job ends."""
+        return self.path / "data"
+
+    @property
+    def questions(self) -> Path:
+        """The val and test pictures, without labels. It is removed when the job ends."""
+        return self.path / "questions"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def receipt(self) -> Path:
+        """Written when training has ended well. From then on the model is never touched."""
+        return self.path / "trained.json"
+
+    @property
+    def seen(self) -> Path:
+        """The content hashes of the photos that the model trained and validated on."""
+        return self.path / "seen.json"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.txt"
+
+    def predictions(self, name: str) -> Path:
+        return self.path / f"predictions-{name}.npz"

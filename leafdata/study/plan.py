@@ -1,0 +1,96 @@
+"""Which jobs a study needs, and which of them are already done."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from leafdata.core.boxes import CORNERS
+from leafdata.core.dataset import Dataset
+from leafdata.core.errors import LeafdataError
+from leafdata.core.files import safe_stem
+from leafdata.core.fingerprint import fingerprint
+from leafdata.core.recipe import Recipe
+from leafdata.detectors import registry
+from leafdata.metrics.matching import detection_cap
+from leafdata.study.job import JobFolder, Order
+
+Parts = Mapping[str, Dataset]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`fold` is None on the hold-out split."""
+
+    order: Order
+    fold: int | None
+    folder: JobFolder
+    parts: Parts
+
+    @property
+    def title(self) -> str:
+        return job_title(self.order.model, self.fold, self.order.seed)
+
+    @property
+    def finished(self) -> bool:
+        return self.folder.predictions(self.order.predictions).exists()
+
+    @property
+    def seen(self) -> list[str]:
+        return sorted({sha256 for part in ("train", "val") for sha256 in self.parts[part].images["original_sha256"]})
+
+    @property
+    def questions(self) -> Dataset:
+        return _questions(self.parts)
+
+
+def job_title(model: str, fold: int | None, seed: int) -> str:
+    return model + (f", fold {fold}" if fold else "") + (f", seed {seed}" if seed else "")
+
+
+def plan_jobs(recipe: Recipe, splits: Mapping[int | None, Parts], seeds: int, runs: Path) -> list[Job]:
+    """A job's folder is named by a fingerprint of all that shapes the model, and nothing else."""
+    jobs = []
+    for fold, parts in splits.items():
+        _require_boxes(parts, fold)
+        classes, asked = list(parts["train"].classes), _questions(parts)
+        lesson = fingerprint(_contents(parts["train"]), _contents(parts["val"]), classes, recipe.train.model_dump())
+        most_boxes = detection_cap(asked.boxes)
+        answers = fingerprint(sorted(asked.images["sha256"]), most_boxes)
+        for seed in range(seeds):
+            for model in recipe.models:
+                name = f"{safe_stem(model)}-{fingerprint(registry.find(model).definition, lesson, seed)}"
+                order = Order(
+                    model=model,
+                    seed=seed,
+                    settings=recipe.train,
+                    classes=classes,
+                    predictions=answers,
+                    most_boxes=most_boxes,
+                )
+                jobs.append(Job(order, fold, JobFolder(runs / "jobs" / name), parts))
+    return jobs
+
+
+def _require_boxes(parts: Parts, fold: int | None) -> None:
+    for name, part in parts.items():
+        if (part.boxes["difficult"] | part.boxes["crowd"]).all():
+            where = f"fold {fold}" if fold else "the hold-out split"
+            raise LeafdataError(f"The {name} part of {where} has no boxes to score or learn. Add labelled photos.")
+
+
+def _questions(parts: Parts) -> Dataset:
+    val, test = parts["val"], parts["test"]
+    return replace(val, images=pd.concat([val.images, test.images]), boxes=pd.concat([val.boxes, test.boxes]))
+
+
+def _contents(dataset: Dataset) -> str:
+    boxes = dataset.boxes.assign(sha256=dataset.boxes["image_id"].map(dataset.images["sha256"]))
+    labels = sorted(zip(*(boxes[name].tolist() for name in ["sha256", "class", *CORNERS, "crowd"]), strict=True))
+    return fingerprint(sorted(dataset.images["sha256"]), labels)
+
+
+def seen_by(folder: JobFolder) -> set[str]:
+    return set(json.loads(folder.seen.read_bytes()))

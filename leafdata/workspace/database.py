@@ -1,0 +1,95 @@
+"""The workspace's SQLite file, as tables in and tables out."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from leafdata.core.errors import LeafdataError
+
+FORMAT_VERSION = 1
+
+_TYPES = {"TEXT": "str", "INTEGER": "int64", "REAL": "float64"}
+_FLAGS = {"train_only", "keep_derived", "plain", "rewritten", "augmented", "derived", "difficult", "crowd"}
+
+
+class Step(NamedTuple):
+    settings: dict[str, Any]
+    inputs: str
+
+
+class Database:
+    """One open transaction. Table and column names are always ours; users' text goes in only as values."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def read(self, table: str, **equal: object) -> pd.DataFrame:
+        columns = {row[1]: row[2] for row in self._connection.execute(f"PRAGMA table_info({table})")}
+        found = self._connection.execute(f"SELECT * FROM {table}{_where(equal)}", list(equal.values())).fetchall()
+        types = {name: "bool" if name in _FLAGS else _TYPES[kind] for name, kind in columns.items()}
+        return pd.DataFrame(found, columns=list(columns)).astype(types)
+
+    def write(self, table: str, rows: pd.DataFrame) -> None:
+        """Add rows, updating those whose key is taken."""
+        names = [f'"{name}"' for name in rows.columns]
+        self._connection.executemany(
+            f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
+            f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in names)}",
+            zip(*(rows[name].tolist() for name in rows.columns), strict=True),
+        )
+
+    def delete(self, table: str, **equal: object) -> None:
+        self._connection.execute(f"DELETE FROM {table}{_where(equal)}", list(equal.values()))
+
+    def delete_each(self, table: str, column: str, values: Iterable[str]) -> None:
+        self._connection.executemany(f"DELETE FROM {table} WHERE {column} = ?", ((value,) for value in values))
+
+    def step(self, name: str) -> Step | None:
+        found = self._connection.execute("SELECT settings, inputs FROM steps WHERE name = ?", [name]).fetchone()
+        return Step(json.loads(found[0]), found[1]) if found else None
+
+    def record_step(self, name: str, settings: object, inputs: str) -> None:
+        self._connection.execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", [name, json.dumps(settings), inputs])
+
+
+def _where(equal: dict[str, object]) -> str:
+    return " WHERE " + " AND ".join(f"{column} = ?" for column in equal) if equal else ""
+
+
+def create(path: Path) -> None:
+    """An empty database, which appears whole or not at all."""
+    partial = path.with_suffix(".partial")
+    partial.unlink(missing_ok=True)
+    schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
+    with _explained(path), closing(sqlite3.connect(partial)) as connection:
+        connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    partial.replace(path)
+
+
+@contextmanager
+def transaction(path: Path) -> Iterator[Database]:
+    """Everything in the block is stored, or nothing is."""
+    with _explained(path), closing(sqlite3.connect(path, timeout=600, isolation_level=None)) as connection:
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version != FORMAT_VERSION:
+            raise LeafdataError(
+                f"{path} has format version {version}, and this leafdata reads version {FORMAT_VERSION}. "
+                + ("Upgrade leafdata." if version > FORMAT_VERSION else "It is damaged, or not a workspace's.")
+            )
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("BEGIN")
+        yield Database(connection)
+        connection.execute("COMMIT")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        raise LeafdataError(f"{path}: {error}. Nothing was changed.") from error

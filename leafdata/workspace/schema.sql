@@ -1,0 +1,109 @@
+-- Format version 1. docs/workspace.md describes it.
+
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    path TEXT NOT NULL,          -- where it was last read; used only to recognise it again
+    format TEXT NOT NULL,
+    contents TEXT NOT NULL,      -- fingerprint of its photos and labels
+    options TEXT NOT NULL,       -- JSON: how it is read
+    train_only INTEGER NOT NULL,
+    keep_derived INTEGER NOT NULL
+);
+
+-- What became of every file and box of a source.
+CREATE TABLE ledger (
+    source TEXT NOT NULL REFERENCES sources ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    number INTEGER NOT NULL
+);
+
+-- The class that each of a source's spellings stands for. No name: dropped.
+CREATE TABLE classes (
+    source TEXT NOT NULL REFERENCES sources ON DELETE CASCADE,
+    label TEXT NOT NULL,
+    name TEXT,
+    PRIMARY KEY (source, label)
+);
+
+CREATE TABLE images (
+    id TEXT PRIMARY KEY,
+    source TEXT NOT NULL REFERENCES sources ON DELETE CASCADE,
+    source_path TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    suffix TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    plain INTEGER NOT NULL,
+    taken_at TEXT NOT NULL,
+    published_part TEXT NOT NULL,
+    uuid TEXT NOT NULL,
+    stem TEXT NOT NULL,
+    rewritten INTEGER NOT NULL,
+    augmented INTEGER NOT NULL,
+    leaf TEXT NOT NULL,
+    labels_hash TEXT NOT NULL,
+    problem TEXT NOT NULL        -- why the source no longer gives this image
+);
+
+CREATE TABLE boxes (
+    image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    label TEXT NOT NULL,
+    x1 REAL NOT NULL, y1 REAL NOT NULL, x2 REAL NOT NULL, y2 REAL NOT NULL,
+    derived INTEGER NOT NULL,
+    difficult INTEGER NOT NULL,
+    crowd INTEGER NOT NULL,
+    outline TEXT NOT NULL
+);
+CREATE INDEX boxes_by_image ON boxes (image_id);
+
+-- The user's word on an image: include or exclude.
+CREATE TABLE verdicts (
+    image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    verdict TEXT NOT NULL,
+    reason TEXT NOT NULL
+);
+
+CREATE TABLE kinship (
+    image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    photo TEXT NOT NULL,
+    "group" TEXT NOT NULL
+);
+
+CREATE TABLE links (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL);
+
+-- By content, so that a photo keeps its place when its file is renamed or its source read again.
+CREATE TABLE placements (
+    scheme TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    slot TEXT NOT NULL,
+    PRIMARY KEY (scheme, sha256)
+) WITHOUT ROWID;
+
+CREATE TABLE variants (
+    id TEXT PRIMARY KEY,
+    parent TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    inputs TEXT NOT NULL,        -- fingerprint of the recipe; a changed photo or label deletes the row
+    sha256 TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL
+);
+CREATE INDEX variants_by_parent ON variants (parent);
+
+CREATE TABLE variant_boxes (
+    image_id TEXT NOT NULL REFERENCES variants ON DELETE CASCADE,
+    label TEXT NOT NULL,
+    x1 REAL NOT NULL, y1 REAL NOT NULL, x2 REAL NOT NULL, y2 REAL NOT NULL,
+    derived INTEGER NOT NULL,
+    difficult INTEGER NOT NULL,
+    crowd INTEGER NOT NULL,
+    outline TEXT NOT NULL
+);
+CREATE INDEX variant_boxes_by_image ON variant_boxes (image_id);
+
+-- How each step last ran, and a fingerprint of what it ran on.
+CREATE TABLE steps (name TEXT PRIMARY KEY, settings TEXT NOT NULL, inputs TEXT NOT NULL);

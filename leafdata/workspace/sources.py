@@ -1,0 +1,103 @@
+"""Records a source that has been read, changing only what differs from the last time."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from leafdata.core.fingerprint import fingerprint
+from leafdata.formats.reading import SHAPE_COLUMNS, ReadOptions, SourceTables
+from leafdata.workspace.database import Database
+
+GONE = "no longer in its source"
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How many images a reading added, changed, and no longer gave. Those last are excluded, not deleted."""
+
+    source: str
+    added: int
+    updated: int
+    withdrawn: int
+
+
+def earlier_options(database: Database, path: Path) -> ReadOptions:
+    known = database.read("sources", path=str(path.resolve()))
+    return ReadOptions.model_validate_json(known["options"].iloc[0]) if len(known) else ReadOptions()
+
+
+def record(
+    database: Database, path: Path, tables: SourceTables, options: ReadOptions, flags: dict[str, bool | None]
+) -> Changes:
+    """`flags` are `train_only` and `keep_derived`; None keeps what the source had."""
+    photos = tables.photos.assign(labels_hash=_labels_hashes(tables))
+    contents = fingerprint(sorted(photos["sha256"] + photos["labels_hash"]))
+    known = database.read("sources")
+    name = _name(known, path, tables.name, contents)
+    earlier = known[known["name"] == name]
+    row = {"name": name, "path": str(path.resolve()), "format": tables.format, "contents": contents}
+    settled = {flag: bool(earlier[flag].any()) if value is None else value for flag, value in flags.items()}
+    database.write("sources", pd.DataFrame([row | {"options": options.model_dump_json()} | settled]))
+    database.delete("ledger", source=name)
+    database.write("ledger", tables.ledger.assign(source=name))
+    return _update_images(database, name, photos, tables)
+
+
+def _labels_hashes(tables: SourceTables) -> list[str]:
+    shapes_of = defaultdict(list)
+    for path, *shape in zip(*(tables.shapes[column].tolist() for column in SHAPE_COLUMNS), strict=True):
+        shapes_of[path].append(shape)
+    return [fingerprint(shapes_of[path]) for path in tables.photos["source_path"].tolist()]
+
+
+def _name(known: pd.DataFrame, path: Path, wish: str, contents: str) -> str:
+    """A source is known again by its path or, if it has moved, by its contents. Namesakes get a number."""
+    for same in (known["path"] == str(path.resolve()), known["contents"] == contents):
+        if same.any():
+            return str(known.loc[same, "name"].iloc[0])
+    taken = set(known["name"])
+    candidates: Iterator[str] = (f"{wish}-{number}" if number > 1 else wish for number in count(1))
+    return next(name for name in candidates if name not in taken)
+
+
+def _update_images(database: Database, source: str, photos: pd.DataFrame, tables: SourceTables) -> Changes:
+    before = database.read("images", source=source).set_index("id")
+    photos = photos.assign(id=_ids(source, photos, before), source=source, problem="").set_index("id")
+    kept = photos.index.intersection(before.index)
+    differs = photos.loc[kept, before.columns].ne(before.loc[kept])
+    relabelled = kept[differs[["sha256", "labels_hash"]].any(axis="columns")]
+    added, updated = photos.index.difference(before.index), kept[differs.any(axis="columns")]
+    database.write("images", photos[photos.index.isin(added.union(updated))].reset_index())
+    database.delete_each("boxes", "image_id", relabelled)
+    database.delete_each("variants", "parent", relabelled)
+    image_ids = tables.shapes["source_path"].map(pd.Series(photos.index, photos["source_path"]))
+    boxes = tables.shapes.drop(columns="source_path").assign(image_id=image_ids)
+    database.write("boxes", boxes[image_ids.isin(added.union(relabelled))])
+
+    absent = before.drop(index=kept)
+    reasons = tables.ledger[tables.ledger["kind"] == "images"].set_index("path")["reason"]
+    database.write("images", absent.assign(problem=absent["source_path"].map(reasons).fillna(GONE)).reset_index())
+    return Changes(source, len(added), len(updated), int((absent["problem"] == "").sum()))
+
+
+def _ids(source: str, photos: pd.DataFrame, before: pd.DataFrame) -> list[str]:
+    """A file keeps its id under its path or, if it was renamed or moved, under its bytes."""
+    paths = photos["source_path"].tolist()
+    by_path = dict(zip(before["source_path"], before.index, strict=True))
+    vacated = before[~before["source_path"].isin(paths)]
+    by_bytes = dict(zip(vacated["sha256"], vacated.index, strict=True))
+    return [
+        by_path.get(path) or by_bytes.pop(sha256, None) or _new_id(source, path, sha256, before.index)
+        for path, sha256 in zip(paths, photos["sha256"].tolist(), strict=True)
+    ]
+
+
+def _new_id(source: str, path: str, sha256: str, taken: "pd.Index[str]") -> str:
+    # A letter leads so that no spreadsheet reads an id as a number.
+    ids = ("i" + hashlib.sha256(f"{source}/{path}/{sha256}/{n}".encode()).hexdigest()[:15] for n in count())
+    return next(candidate for candidate in ids if candidate not in taken)

@@ -1,0 +1,123 @@
+"""The workspace folder: where things are, and how a step changes it safely."""
+
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from leafdata.core.errors import LeafdataError
+from leafdata.core.progress import SILENT, Progress
+from leafdata.formats.tree import WORKSPACE_MARK
+from leafdata.workspace import database
+from leafdata.workspace.database import Database
+
+Location: TypeAlias = str | os.PathLike[str]
+
+DEFAULT_FOLDER = "leafdata-workspace"
+
+
+class Workspace:
+    """One self-contained folder. Nothing in it holds a path to itself, so it can be moved."""
+
+    def __init__(self, folder: Location | None = None) -> None:
+        self.folder = Path(folder or os.environ.get("LEAFDATA_WORKSPACE") or DEFAULT_FOLDER).expanduser()
+        root = self.folder.resolve()
+        self.images, self.variants = root / "images", root / "variants"
+        self.cache, self.runs = root / "cache", root / "runs"
+        self._database, self._lock = root / WORKSPACE_MARK, FileLock(root / "lock")
+
+    @property
+    def exists(self) -> bool:
+        return self._database.is_file()
+
+    def require(self) -> None:
+        if not self.exists:
+            raise LeafdataError(
+                f"There is no workspace at {self.folder}. Run `leafdata ingest SOURCE`, or pass -w DIR."
+            )
+
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        self.require()
+        with database.transaction(self._database) as opened:
+            yield opened
+
+    @contextmanager
+    def changing(self, progress: Progress = SILENT) -> Iterator[Database]:
+        """One transaction, while no other command changes the workspace."""
+        with self.locked(progress), database.transaction(self._database) as opened:
+            yield opened
+
+    @contextmanager
+    def locked(self, progress: Progress = SILENT) -> Iterator[None]:
+        self.require()
+        with self._holding_lock(progress):
+            yield
+
+    @contextmanager
+    def _holding_lock(self, progress: Progress) -> Iterator[None]:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            progress.say(f"Waiting for another command to finish with {self.folder}.")
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def creating(self, progress: Progress = SILENT) -> Iterator[None]:
+        """Lock the workspace, making it if need be. A new one is removed again if the block fails."""
+        root = self._database.parent
+        new_folders = [folder for folder in (root, *root.parents) if not folder.exists()]
+        ours = {"lock", self._database.name, self._database.with_suffix(".partial").name}
+        if not new_folders and not self.exists:
+            others = {entry.name for entry in root.iterdir() if not entry.name.startswith(".")} - ours
+            if others and not self.exists:
+                raise LeafdataError(
+                    f"{self.folder} holds other files and is not a workspace. Pass -w with a new folder."
+                )
+        root.mkdir(parents=True, exist_ok=True)
+        with self._holding_lock(progress):
+            is_new = not self.exists
+            try:
+                if is_new:
+                    database.create(self._database)
+                yield
+            except BaseException:
+                if is_new:
+                    self._remove(ours, new_folders)
+                raise
+
+    def _remove(self, files: Collection[str], folders: list[Path]) -> None:
+        for folder in (self.images, self.cache):
+            shutil.rmtree(folder, ignore_errors=True)
+        for name in set(files) - {"lock"}:
+            self._database.with_name(name).unlink(missing_ok=True)
+        self._lock.release(force=True)
+        with suppress(OSError):  # another command may have moved in
+            self._database.with_name("lock").unlink(missing_ok=True)
+            for folder in folders:
+                folder.rmdir()
+
+
+def stored_paths(folder: Path, names: "pd.Series[str]") -> "pd.Series[str]":
+    """Where pictures called `<hash><suffix>` lie. A level of folders keeps each one small."""
+    return f"{folder}{os.sep}" + names.str[:2] + os.sep + names
+
+
+def stored_path(folder: Path, name: str) -> Path:
+    return folder / name[:2] / name
+
+
+def sweep(folder: Path, wanted_hashes: Collection[str]) -> None:
+    """Delete the stored pictures that nothing refers to."""
+    for path in folder.glob("*/*"):
+        if path.stem not in wanted_hashes:
+            path.unlink()

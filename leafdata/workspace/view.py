@@ -1,0 +1,79 @@
+"""The workspace as it stands, as one dataset. Whatever can be worked out from the tables is, and never goes stale."""
+
+import posixpath
+
+import pandas as pd
+
+from leafdata.core.dataset import Dataset
+from leafdata.core.recipe import Splitting
+from leafdata.curate import selection, splitting
+from leafdata.workspace.database import Database
+from leafdata.workspace.store import Workspace, stored_paths
+
+
+def ingested_images(workspace: Workspace, database: Database) -> pd.DataFrame:
+    images = database.read("images").set_index("id").sort_values(["source", "source_path"])
+    return images.assign(path=stored_paths(workspace.images, images["sha256"] + images["suffix"]))
+
+
+def load(workspace: Workspace, database: Database) -> Dataset:
+    """Every ingested image and every variant, excluded ones too."""
+    images = (
+        ingested_images(workspace, database)
+        .join(database.read("sources").set_index("name")[["train_only", "keep_derived"]], on="source")
+        .join(database.read("verdicts").set_index("image_id"))
+        .join(database.read("kinship").set_index("image_id"))
+        .fillna({"verdict": "", "reason": "", "photo": "", "group": ""})
+    )
+    names = database.read("classes")
+    boxes = _named(database.read("boxes"), images, names)
+    images = images.join(selection.select(images, boxes))
+    images = images.assign(parent="", name=images["source_path"], original_sha256=images["sha256"])
+    variants = _variants(workspace, database, images)
+    if len(variants):
+        images = pd.concat([images, variants])
+        boxes = pd.concat([boxes, _named(database.read("variant_boxes"), variants, names)], ignore_index=True)
+    boxes = boxes[boxes["class"].notna()]
+    present = boxes.loc[boxes["image_id"].isin(images.index[images["problem"] == ""]), "class"]
+    return Dataset(_placed(database, images), boxes, tuple(sorted(present.unique())))
+
+
+def _named(boxes: pd.DataFrame, images: pd.DataFrame, names: pd.DataFrame) -> pd.DataFrame:
+    sourced = boxes.assign(source=boxes["image_id"].map(images["source"]).astype("str"))
+    return sourced.merge(names.rename(columns={"name": "class"}), "left", ["source", "label"]).drop(columns="source")
+
+
+def _variants(workspace: Workspace, database: Database, originals: pd.DataFrame) -> pd.DataFrame:
+    """A variant takes its photo, its group and its fate from its original."""
+    own = database.read("variants").set_index("id").sort_values(["parent", "number"])
+    inherited = originals.loc[own["parent"]].set_axis(own.index)
+    stems = [posixpath.splitext(name)[0] for name in inherited["name"]]
+    return inherited.assign(
+        **own[["parent", "sha256", "width", "height"]],
+        path=stored_paths(workspace.variants, own["sha256"] + ".jpg"),
+        name=[f"{stem}_aug{number}.jpg" for stem, number in zip(stems, own["number"], strict=True)],
+        source_path="",
+        plain=True,
+        scored=False,
+    )
+
+
+def split_settings(database: Database) -> Splitting | None:
+    step = database.step("split")
+    return Splitting(**step.settings) if step else None
+
+
+def slots(database: Database, scheme: str) -> "pd.Series[str]":
+    return database.read("placements", scheme=scheme).set_index("sha256")["slot"]
+
+
+def _placed(database: Database, images: pd.DataFrame) -> pd.DataFrame:
+    """`part` and `fold` say where an image is used, so they are empty for one that is not."""
+    settings = split_settings(database) or Splitting()
+    part = images["original_sha256"].map(slots(database, splitting.holdout_scheme(settings)))
+    fold = images["original_sha256"].map(slots(database, splitting.folds_scheme(settings)))
+    used = images["scored"] | ((images["excluded"] == "") & (part == "train"))
+    return images.assign(
+        part=part.where(used).fillna("").astype("str"),
+        fold=pd.to_numeric(fold.where(images["scored"] & (fold != "train"))).astype("Int64"),
+    )
