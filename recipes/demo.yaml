@@ -15,8 +15,8 @@ augment:
     - RandomBrightnessContrast: {brightness_limit: 0.1, contrast_limit: 0.1, p: 1}
 
 train:
-  epochs: 12
-  imgsz: 96
+  epochs: 10
+  imgsz: 128
   batch: 16
   nbs: 16            # a step for every batch
   optimizer: AdamW

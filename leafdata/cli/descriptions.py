@@ -168,4 +168,4 @@ def predicted(result: Predicted) -> Lines:
 def demo(result: Demo) -> Lines:
     yield from _findings(result.evaluation)
     yield Note(result.notice)
-    yield f"Next: open the report, try `leafdata status -w {quoted(result.workspace)}`, then `leafdata ingest YOUR-FOLDER`."
+    yield f"Next: open the report, try `leafdata status -w {quoted(result.workspace)}`, then ingest your own photos."

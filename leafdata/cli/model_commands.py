@@ -56,7 +56,20 @@ def train(
     workspace: WorkspaceOption = None,
 ) -> object:
     """Train one model on the hold-out split, and score it on val."""
-    return leafdata.train(**locals() | {"settings": pairs(settings, "--set", "KEY=VALUE")})
+    return leafdata.train(
+        model,
+        workspace=workspace,
+        recipe=recipe,
+        epochs=epochs,
+        imgsz=imgsz,
+        batch=batch,
+        settings=pairs(settings, "--set", "KEY=VALUE"),
+        seeds=seeds,
+        device=device,
+        keep_copies=keep_copies,
+        dry_run=dry_run,
+        progress=progress,
+    )
 
 
 @command(app, _PANEL, "eval")
@@ -83,7 +96,23 @@ def evaluate(
     workspace: WorkspaceOption = None,
 ) -> object:
     """Train what is missing, score the models on the test part, and write the report."""
-    return leafdata.evaluate(**locals() | {"models": models or (), "settings": pairs(settings, "--set", "KEY=VALUE")})
+    return leafdata.evaluate(
+        models or (),
+        kfold=kfold,
+        ttest=ttest,
+        out=out,
+        workspace=workspace,
+        recipe=recipe,
+        epochs=epochs,
+        imgsz=imgsz,
+        batch=batch,
+        settings=pairs(settings, "--set", "KEY=VALUE"),
+        seeds=seeds,
+        device=device,
+        keep_copies=keep_copies,
+        dry_run=dry_run,
+        progress=progress,
+    )
 
 
 @command(app, _PANEL)
@@ -104,7 +133,16 @@ def predict(
     workspace: WorkspaceOption = None,
 ) -> object:
     """Run a trained model on any photos, and draw its boxes."""
-    return leafdata.predict(**locals() | {"out": out or _unused_folder("predictions")})
+    return leafdata.predict(
+        photos,
+        workspace=workspace,
+        model=model,
+        fold=fold,
+        confidence=confidence,
+        out=out or _unused_folder("predictions"),
+        device=device,
+        progress=progress,
+    )
 
 
 def _unused_folder(name: str) -> Path:

@@ -56,9 +56,9 @@ def _run(work: Command, workspace: Path | None, as_json: bool, debug: bool) -> N
     output.tolerate_any_text()
     try:
         # Whatever a library prints must not mix with our result, and its warnings are not for users.
-        with redirect_stdout(sys.stderr), warnings.catch_warnings(action=None if debug else "ignore"):
-            with terminal_progress() as progress:
-                result = work(progress)
+        quiet = warnings.catch_warnings(action=None if debug else "ignore")
+        with redirect_stdout(sys.stderr), quiet, terminal_progress() as progress:
+            result = work(progress)
         output.show(result, as_json, workspace)
     except BrokenPipeError:
         raise
@@ -85,4 +85,4 @@ def pairs(texts: list[str] | None, option: str, shape: str) -> dict[str, str]:
     for text, sides in zip(texts or (), parsed, strict=True):
         if len(sides) != 2 or not all(sides):
             raise UsageError(f"{option} {text}: write it as {shape}.")
-    return dict(map(tuple, parsed))
+    return {sides[0]: sides[1] for sides in parsed}

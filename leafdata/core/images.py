@@ -11,13 +11,14 @@ from typing import TypeAlias
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image
 
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 
 Pixels: TypeAlias = NDArray[np.uint8]
 
+Image.init()
 pillow_heif.register_heif_opener()
 
 _SUFFIX_OF = {
@@ -25,7 +26,18 @@ _SUFFIX_OF = {
     "TIFF": ".tif", "GIF": ".gif", "AVIF": ".avif", "HEIF": ".heic",
 }  # fmt: skip
 _DECODERS = [name for name in _SUFFIX_OF if name != "MPO"]  # the JPEG decoder opens those
+_DECODING_ERRORS = (
+    OSError, SyntaxError, ValueError, EOFError, RuntimeError, IndexError, TypeError, struct.error,
+    Image.DecompressionBombError,
+)  # fmt: skip
 IMAGE_SUFFIXES = {*_SUFFIX_OF.values(), ".jpeg", ".jpe", ".jfif", ".mpo", ".tiff", ".heif"}
+
+# Pillow's own `exif_transpose` also rewrites the EXIF block, which fails on the odd tags that some cameras write.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT, 3: Image.Transpose.ROTATE_180, 4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE, 6: Image.Transpose.ROTATE_270, 7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}  # fmt: skip
 
 
 class UnreadableImageError(LeafdataError):
@@ -54,18 +66,23 @@ class ImageFacts:
 
 @contextmanager
 def _opened(source: Path | bytes) -> Iterator[Image.Image]:
-    name = "" if isinstance(source, bytes) else f"{source}: "
     try:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_DECODERS) as image:
+        with _identified(source if isinstance(source, bytes) else source.read_bytes()) as image:
             if image.width * image.height > limits.PIXELS_PER_IMAGE:
-                raise Image.DecompressionBombError
+                raise ValueError(f"over the limit of {limits.PIXELS_PER_IMAGE:,} pixels")
             yield image
-    except Image.DecompressionBombError as error:
-        raise UnreadableImageError(f"{name}over the limit of {limits.PIXELS_PER_IMAGE:,} pixels") from error
-    except UnidentifiedImageError as error:
-        raise UnreadableImageError(f"{name}empty, or not a picture") from error
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
-        raise UnreadableImageError(f"{name}{error}") from error
+    except _DECODING_ERRORS as error:
+        cause = getattr(error, "strerror", None) or str(error).strip()
+        raise UnreadableImageError(cause if isinstance(source, bytes) else f"{source}: {cause}") from error
+
+
+def _identified(data: bytes) -> Image.Image:
+    """Not `Image.open`: importing Ultralytics replaces that with one that installs a package when a file is broken."""
+    for name in _DECODERS:
+        decoder, accepts = Image.OPEN[name]
+        if accepts and accepts(data[:16]) is True:
+            return decoder(io.BytesIO(data), "")
+    raise ValueError("not a picture" if data else "the file is empty")
 
 
 def inspect(data: bytes) -> ImageFacts:
@@ -75,18 +92,20 @@ def inspect(data: bytes) -> ImageFacts:
         image.draft("L", (1, 1))
         plain = image.format in ("JPEG", "PNG") and image.mode in ("RGB", "L") and not image.has_transparency_data
         image.load()
-        exif = image.getexif()
-        orientation = exif.get(ExifTags.Base.Orientation, 1)
-        if orientation not in range(1, 9):
-            orientation = 1
+        orientation = _orientation(image)
         if orientation > 4:
             width, height = height, width
         suffix = _SUFFIX_OF[str(image.format)]
-        return ImageFacts(width, height, int(orientation), suffix, plain and orientation == 1, _capture_time(exif))
+        return ImageFacts(width, height, orientation, suffix, plain and orientation == 1, _capture_time(image))
 
 
-def _capture_time(exif: Image.Exif) -> str:
-    stamp = str(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))[:19]
+def _orientation(image: Image.Image) -> int:
+    value = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(value) if value in range(1, 9) else 1
+
+
+def _capture_time(image: Image.Image) -> str:
+    stamp = str(image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))[:19]
     return stamp.replace(":", "-", 2).replace(" ", "T") if stamp[:1] in ("1", "2") else ""
 
 
@@ -104,18 +123,9 @@ def load_with_size(source: Path | bytes, longest_side: int | None = None) -> tup
         image.load()
         # A reduced JPEG is padded to whole pixels; the draft's box says which part is picture.
         picture = _to_rgb(image).resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None, 3)
-        picture.info = {"exif": _orientation_only(image)}
-        upright = ImageOps.exif_transpose(picture)
-        turned = image.getexif().get(ExifTags.Base.Orientation) in range(5, 9)
-        return np.asarray(upright), (full[1], full[0]) if turned else full
-
-
-def _orientation_only(image: Image.Image) -> bytes:
-    # Turning a picture rewrites its EXIF, which fails on the odd tags that some cameras write.
-    exif = Image.Exif()
-    if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in range(2, 9):
-        exif[ExifTags.Base.Orientation] = int(orientation)
-    return exif.tobytes()
+        orientation = _orientation(image)
+        upright = picture.transpose(_UPRIGHT[orientation]) if orientation > 1 else picture
+        return np.asarray(upright), (full[1], full[0]) if orientation > 4 else full
 
 
 def shrunk(size: tuple[int, int], longest_side: int | None) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """The stated limits, well above real use. docs/inputs.md lists them."""
 
-PIXELS_PER_IMAGE = 175_000_000
+PIXELS_PER_IMAGE = 250_000_000
 IMAGE_FILE_BYTES = 512 * 2**20
 LABEL_FILE_BYTES = 16 * 2**20  # the labels of one image
 DATASET_FILE_BYTES = 512 * 2**20  # the labels of many images, as in COCO

@@ -26,8 +26,8 @@ class _Section(BaseModel):
 
 class Splitting(_Section):
     ratio: str = "8:1:1"
-    kfold: int = Field(5, ge=2, le=100)
-    seed: int = Field(0, ge=0)
+    kfold: int = Field(default=5, ge=2, le=100)
+    seed: int = Field(default=0, ge=0)
 
     @field_validator("ratio")
     @classmethod
@@ -46,30 +46,30 @@ class Splitting(_Section):
 
 
 class Augmentation(_Section):
-    copies: int = Field(1, ge=0, le=100)
-    seed: int = Field(0, ge=0)
-    longest_side: int | None = Field(None, ge=32)
+    copies: int = Field(default=1, ge=0, le=100)
+    seed: int = Field(default=0, ge=0)
+    longest_side: int | None = Field(default=None, ge=32)
     transforms: list[dict[str, dict[str, Any] | None]] = []
 
 
 class Training(_Section):
     """What all models of a study share. The names are those that Ultralytics made familiar."""
 
-    epochs: int = Field(100, ge=1)
-    imgsz: int = Field(640, ge=64, le=4096, multiple_of=32)
-    batch: int = Field(16, ge=1)
-    patience: int = Field(100, ge=0)
+    epochs: int = Field(default=100, ge=1)
+    imgsz: int = Field(default=640, ge=64, le=4096, multiple_of=32)
+    batch: int = Field(default=16, ge=1)
+    patience: int = Field(default=100, ge=0)
     optimizer: Literal["SGD", "Adam", "AdamW"] = "SGD"
-    lr0: float = Field(0.01, gt=0)
+    lr0: float = Field(default=0.01, gt=0)
     lrf: Share = 0.01
     cos_lr: bool = False
     momentum: Share = 0.937
     weight_decay: NotNegative = 0.0005
-    nbs: int = Field(64, ge=1)
+    nbs: int = Field(default=64, ge=1)
     warmup_epochs: NotNegative = 3.0
     warmup_bias_lr: NotNegative = 0.1
     mosaic: Share = 1.0
-    close_mosaic: int = Field(10, ge=0)
+    close_mosaic: int = Field(default=10, ge=0)
     mixup: Share = 0.0
     hsv_h: Share = 0.015
     hsv_s: Share = 0.7
@@ -110,7 +110,7 @@ class _Loader(yaml.SafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         if kind is yaml.ScalarNode and ":" in value:
             return self.DEFAULT_SCALAR_TAG
-        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return super().resolve(kind, value, implicit)
 
 
 def load_recipe(name: str | Path = "default") -> Recipe:

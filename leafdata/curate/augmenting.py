@@ -70,7 +70,8 @@ def _pipeline(settings: Augmentation) -> Any:
     if not settings.transforms:
         raise LeafdataError("The recipe has no transforms under `augment`.")
     boxes = albumentations.BboxParams("pascal_voc", ["origins"], clip=True, filter_invalid_bboxes=True)
-    return albumentations.Compose(_transforms(albumentations, settings.transforms), boxes)
+    # NoOp handles boxes, so a recipe that changes only colours draws no warning.
+    return albumentations.Compose([*_transforms(albumentations, settings.transforms), albumentations.NoOp()], boxes)
 
 
 def _transforms(library: Any, entries: Sequence[dict[str, Any]]) -> list[Any]:

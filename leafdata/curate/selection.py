@@ -35,7 +35,7 @@ def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     exclude(pd.Series(images.index.isin(_spares(copies)), images.index), SPARE)
 
     scorable = (excluded == "") & ~images["train_only"]
-    any_drawn = (scorable & _has(images, kept[~kept["derived"]])).any()
+    any_drawn = bool((scorable & _has(images, kept[~kept["derived"]])).any())
     return pd.DataFrame({"derived": derived, "excluded": excluded, "scored": scorable & ~(derived & any_drawn)})
 
 
@@ -45,7 +45,7 @@ def _has(images: pd.DataFrame, boxes: pd.DataFrame) -> "pd.Series[bool]":
 
 def photo_shares(images: pd.DataFrame, boxes: pd.DataFrame) -> "pd.Series[float]":
     """The share of its photo that each box covers."""
-    return areas(corners(boxes)) / boxes["image_id"].map(images["width"] * images["height"])
+    return pd.Series(areas(corners(boxes)), boxes.index) / boxes["image_id"].map(images["width"] * images["height"])
 
 
 def _lesion_classes(images: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:

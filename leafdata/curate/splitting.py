@@ -68,8 +68,8 @@ class Splitter:
         _check_room(counts["photos"], slots, max(shares))
         needs = np.outer([_NEED_OF_A_CLASS.get(slot, 1) for slot in slots], self._is_class).astype(np.float64)
         needs[:, 0] = _NEED_OF_A_PHOTO
-        kept = self._kept_slots(scheme, slots).reindex(counts.index, fill_value=balance.FREE).to_numpy(np.int64)
-        dealt = balance.deal(counts.to_numpy(np.float64), shares, needs, kept, seed_from(scheme))
+        kept = self._kept_slots(scheme, slots).reindex(counts.index, fill_value=balance.FREE)
+        dealt = balance.deal(counts.to_numpy(np.float64), shares, needs, np.asarray(kept, np.int64), seed_from(scheme))
         if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
             raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
         return pd.Series(np.array(slots)[dealt], counts.index)

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 import yaml
+from ultralytics.data import build_yolo_dataset
 from ultralytics.models.rtdetr.train import RTDETRTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
 
@@ -14,7 +15,7 @@ from leafdata.detectors.ultralytics_network import Configuration
 
 
 def train(config: Configuration, lesson: Lesson) -> None:
-    trainer = _TransformerTrainer if ultralytics_network.is_transformer(config) else _Trainer
+    trainer = _TransformerTrainer if ultralytics_network.is_transformer(config) else _YoloTrainer
     trainer(config, lesson).train()
 
 
@@ -78,6 +79,12 @@ class _Trainer(DetectionTrainer):  # type: ignore[misc]
         ultralytics_network.save(self._lesson.out, self.model.yaml, self._best_state, self.args.imgsz)
         self.csv.replace(self._lesson.out / "epochs.csv")
         self.wdir.rmdir()
+
+
+class _YoloTrainer(_Trainer):
+    def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> Any:
+        """Val pictures are squared as test pictures will be, so that the epoch kept is the best at that."""
+        return build_yolo_dataset(self.args, img_path, batch, self.data, mode)
 
 
 class _TransformerTrainer(_Trainer, RTDETRTrainer):  # type: ignore[misc]

@@ -45,9 +45,16 @@ def fit(annotation: Annotation, facts: ImageFacts, frame: Frame = "upright") -> 
             raise ValueError(f"{annotation.file}, {shape.where}: {error}") from error
         x1, y1, x2, y2 = _to_upright(box, size, orientation, facts)
         upright = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
-        fitted.shapes.append(shape._replace(box=upright, outline=_to_upright(shape.outline, size, orientation, facts)))
+        outline = _to_upright(shape.outline, size, orientation, facts) if _says_more_than_its_box(shape) else ()
+        fitted.shapes.append(shape._replace(box=upright, outline=outline))
         fitted.repairs[repair] += 1
     return fitted
+
+
+def _says_more_than_its_box(shape: Shape) -> bool:
+    """An outline that is just the four corners does not."""
+    xs, ys = shape.outline[0::2], shape.outline[1::2]
+    return bool(xs) and (len(set(xs)), len(set(ys)), len(set(zip(xs, ys, strict=True)))) != (2, 2, 4)
 
 
 def _drawn_on(annotation: Annotation, facts: ImageFacts, frame: Frame) -> tuple[tuple[float, float], int, str]:
@@ -58,7 +65,7 @@ def _drawn_on(annotation: Annotation, facts: ImageFacts, frame: Frame) -> tuple[
     possible = [name for name, size in canvases.items() if stated is None or _same_aspect(stated, size)]
     if stated and not possible:
         raise ValueError(
-            f"{annotation.file}: it is for an image of {stated[0]:g}x{stated[1]:g}, but this is {upright[0]}x{upright[1]}"
+            f"{annotation.file}: it is for a size of {stated[0]:g}x{stated[1]:g}, not {upright[0]}x{upright[1]}"
         )
     chosen = frame if frame in possible else possible[0]
     if facts.orientation != 1 and chosen == "stored":

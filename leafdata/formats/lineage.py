@@ -8,7 +8,8 @@ _UUID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_{2,3}(.*))
 _ROBOFLOW = re.compile(r"(_(jpe?g|png|webp|bmp|tiff?|heic|jfif))?[._-]rf[._-][0-9a-z]{20,32}")
 _AUGMENTED = re.compile(
     r"[ _-]+(new\w+|\d{1,3}deg\w*|[hv]?flip(ped)?[ _-]?(lr|tb|ud|h|v)?|mirror(ed)?|rot(ate|ated|ation)?[ _-]?-?\d*|"
-    r"(aug(mented)?|blur(red)?|nois[ey]|bright(ness)?|crop(ped)?|resized?)[ _-]?\d*|copy([ _-]\(?\d+\)?)?|final_masked)$"
+    r"(aug(mented)?|blur(red)?|nois[ey]|bright(ness)?|crop(ped)?|resized?)[ _-]?\d*|"
+    r"copy([ _-]\(?\d+\)?)?|final_masked)$"
 )
 _COUNTER = re.compile(r" ?\(\d+\)$")
 _GENERIC = re.compile(r"\D*|(image|images|img|photo|pic|picture|download|untitled|)[ _-]*\d{1,3}")

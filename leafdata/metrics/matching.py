@@ -41,7 +41,7 @@ class Matches:
 
     def false_boxes(self, threshold: float) -> pd.DataFrame:
         """The predictions that reach the confidence threshold and match nothing at IoU 0.5."""
-        return self.predictions[self.false[0] & self.confident(threshold)]
+        return self.predictions.iloc[np.flatnonzero(self.false[0] & self.confident(threshold))]
 
     def missed_boxes(self, threshold: float) -> pd.DataFrame:
         """The true boxes that no such prediction found at IoU 0.5."""

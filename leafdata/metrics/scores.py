@@ -30,7 +30,7 @@ def class_scores(matches: Matches, classes: Sequence[str], threshold: float) -> 
         values = [np.nan] * len(METRICS)
         if boxes:
             by_iou = [average_precision(hit[own], miss[own], boxes) for hit, miss in zip(hits, false, strict=True)]
-            values = [found / max(found + wrong, 1), found / boxes, by_iou[0], np.mean(by_iou)]
+            values = [found / max(found + wrong, 1), found / boxes, by_iou[0], float(np.mean(by_iou))]
         rows.append([f"{name} (class)" if name == MEAN else name, boxes, *values])
     table = pd.DataFrame(rows, columns=["class", "boxes", *METRICS])
     mean = pd.DataFrame([{"class": MEAN, "boxes": table["boxes"].sum(), **table[METRICS].mean().to_dict()}])
@@ -62,4 +62,6 @@ def best_threshold(matches: Matches) -> float:
         own = (matches.predictions["class"] == name).to_numpy()
         found, wrong = (np.searchsorted(-scores[own & kind], -candidates, side="right") for kind in (hits, false))
         total_f1 += 2 * found / (found + wrong + boxes)
-    return float(candidates[total_f1.argmax()])
+    # Every threshold down to the next score does as well on val. The middle of that range is the safest on new photos.
+    best = candidates[total_f1.argmax()]
+    return float(best + scores[scores < best].max(initial=0)) / 2

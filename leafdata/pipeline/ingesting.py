@@ -93,7 +93,7 @@ def ingest(
         ingested, labels = [], []
         for path in dict.fromkeys(paths):
             remembered = source_records.earlier_options(database, path).model_dump()
-            options = ReadOptions(**remembered | {name: value for name, value in given.items() if value})
+            options = ReadOptions.model_validate(remembered | {name: value for name, value in given.items() if value})
             tables = read_source(path, options, intake.keep, progress)
             _require_photos(path, tables, options)
             flags = {"train_only": train_only, "keep_derived": keep_derived}

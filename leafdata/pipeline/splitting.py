@@ -140,7 +140,7 @@ def _notes(dataset: Dataset, settings: Splitting) -> Iterator[str]:
         if rare := list(reach.index[reach.between(1, slots - 1)]):
             yield f"Too few groups to reach every {where}: {listed(rare, 10)}."
     shares = scored.images["part"].value_counts(normalize=True).reindex(PARTS, fill_value=0)
-    if (shares - settings.shares).abs().max() > _FAR_FROM_SHARE:
+    if (shares - list(settings.shares)).abs().max() > _FAR_FROM_SHARE:
         yield f"Whole groups, and those placed before, allow only {':'.join(f'{share:.0%}' for share in shares)}."
     images = dataset.images
     if unscored := int(((images["parent"] == "") & (images["excluded"] == "") & ~images["scored"]).sum()):

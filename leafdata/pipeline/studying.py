@@ -125,7 +125,7 @@ def train(
         "train", _protocol(recipe, wishes, [model]), wishes, False, False, seeds, device, keep_copies, dry_run
     )
     plan, study = _run(Workspace(workspace), request, progress)
-    return _checked(Evaluation(plan, study and conclude(study, score_study(study, pd.Series(), "val"), "val")))
+    return _checked(Evaluation(plan, conclude(study, score_study(study, pd.Series(), "val"), "val") if study else None))
 
 
 def rebuild_report(

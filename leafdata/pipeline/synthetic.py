@@ -34,7 +34,7 @@ class Leaf:
 def draw_leaf(random: np.random.Generator, diseases: list[str]) -> Leaf:
     """A leaf on a plain backdrop with a lesion for each disease named. A healthy one is boxed whole."""
     canvas = np.full((_SIDE, _SIDE, 3), random.uniform(130, 185) + np.array([6, -4, 10]), np.uint8)
-    angle, length, width = random.uniform(0, 2 * np.pi), random.uniform(100, 120), random.uniform(68, 82)
+    angle, length, width = random.uniform(0, 2 * np.pi), random.uniform(100, 120), random.uniform(78, 90)
     axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * [[length], [width]]
     centre = _SIDE / 2 + random.uniform(-6, 6, 2)
 
@@ -49,9 +49,7 @@ def draw_leaf(random: np.random.Generator, diseases: list[str]) -> Leaf:
     side_veins = [[[at, 0], [at + 0.3, side * 0.6]] for at in (-0.7, -0.4, -0.1, 0.2) for side in (-1, 1)]
     veins = [placed(vein) for vein in [[[-1.0, 0], [0.95, 0]], *side_veins]]
     cv2.polylines(canvas, veins, False, (green + 28).tolist(), 1, cv2.LINE_AA)
-    spots = random.permutation([[-0.48, 0.0], [0.02, 0.48], [0.02, -0.48], [0.52, 0.0]]) + random.uniform(
-        -0.06, 0.06, (4, 2)
-    )
+    spots = random.permutation([[-0.45, 0.0], [0.22, 0.46], [0.22, -0.46]]) + random.uniform(-0.06, 0.06, (3, 2))
     boxes = [(name, _draw_lesion(random, canvas, at, name)) for name, at in zip(diseases, placed(spots), strict=False)]
     pixels = (canvas + random.normal(0, 4, (_SIDE, _SIDE, 1))).clip(0, 255).astype(np.uint8)
     return Leaf(pixels, boxes or [(HEALTHY, around(tuple(blade.ravel().tolist())))])
@@ -60,7 +58,7 @@ def draw_leaf(random: np.random.Generator, diseases: list[str]) -> Leaf:
 def _draw_lesion(random: np.random.Generator, canvas: Pixels, centre: NDArray[np.int32], disease: str) -> Box:
     turn = np.linspace(0, 2 * np.pi, 40)
     wobble = 1 + sum(0.07 * np.sin(lobes * turn + random.uniform(0, 7)) for lobes in (2, 3, 5))
-    outline = np.c_[np.cos(turn) * wobble, np.sin(turn) * wobble] * random.uniform(17, 27)
+    outline = np.c_[np.cos(turn) * wobble, np.sin(turn) * wobble] * random.uniform(24, 34)
     rim, core = ((centre + outline * scale).round().astype(np.int32) for scale in (1, 0.72))
     for ring, colour in zip((rim, core), _RIM_AND_CORE[disease], strict=True):
         cv2.fillPoly(canvas, [ring], (colour + random.uniform(-15, 15, 3)).tolist(), cv2.LINE_AA)
@@ -68,7 +66,7 @@ def _draw_lesion(random: np.random.Generator, canvas: Pixels, centre: NDArray[np
 
 
 def _any_leaf(random: np.random.Generator) -> Leaf:
-    return draw_leaf(random, random.choice([BLIGHT, RUST], random.choice([0, 0, 2, 3, 3, 4])).tolist())
+    return draw_leaf(random, random.choice([BLIGHT, RUST], random.choice([0, 1, 2, 3, 3])).tolist())
 
 
 def write_sources(folder: Path, leaves: int = 120, seed: int = 0) -> None:

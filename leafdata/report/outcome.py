@@ -9,6 +9,7 @@ from leafdata.core.words import counted, listed
 from leafdata.metrics import significance
 from leafdata.metrics.scores import MEAN, METRICS
 from leafdata.report import tables
+from leafdata.report.tables import Table
 from leafdata.report.verdict import verdicts
 from leafdata.study.record import Study
 from leafdata.study.scoring import ScoredJob
@@ -41,7 +42,7 @@ class Outcome:
     verdicts: list[str]
     notes: list[str]
     failures: list[str]
-    tables: list[tables.Table] = field(repr=False)
+    tables: list[Table] = field(repr=False)
 
 
 def complete_jobs(study: Study, scored: Sequence[ScoredJob]) -> list[ScoredJob]:
@@ -72,7 +73,7 @@ def conclude(study: Study, scored: Sequence[ScoredJob], part: str = "test") -> O
 
 def _tables(
     study: Study, results: pd.DataFrame, summary: pd.DataFrame, tests: pd.DataFrame | None, part: str
-) -> Iterator[tables.Table]:
+) -> Iterator[Table]:
     folds = len(study.record.splits)
     caveat = f" {_CAVEAT}" if any(box["derived"] for box in study.record.truth) else ""
     basis = (f"Mean ± SD over {folds} folds." if folds > 1 else f"On the {part} part of the hold-out split.") + caveat

@@ -31,7 +31,7 @@ def per_fold(results: pd.DataFrame) -> pd.DataFrame:
 def over_folds(results: pd.DataFrame) -> pd.DataFrame:
     """For each model and class its boxes, the folds in which it has any, and each metric's mean and SD over those."""
     grouped = per_fold(results).groupby(["model", "class"], sort=False)
-    table = grouped[METRICS].mean().join(grouped[METRICS].std(), rsuffix="_sd")
+    table = grouped[METRICS].mean().join(grouped[METRICS].std().add_suffix("_sd"))
     return table.assign(boxes=grouped["boxes"].sum().astype(int), folds=grouped["map50"].count()).reset_index()
 
 
@@ -57,10 +57,10 @@ def comparison(summary: pd.DataFrame, caption: str) -> Table:
 
 def per_class(summary: pd.DataFrame, model: str, folds: int, caption: str) -> Table:
     own = summary[(summary["model"] == model) & (summary["boxes"] > 0)]
+    rarity = [f" ({number} of {folds} folds)" if number < folds else "" for number in own["folds"]]
     rows = [
-        [row["class"] + (f" ({row['folds']} of {folds} folds)" if row["folds"] < folds else ""), f"{row['boxes']:,}"]
-        + _scores(row)
-        for _, row in own.iterrows()
+        [row["class"] + rare, f"{row['boxes']:,}", *_scores(row)]
+        for (_, row), rare in zip(own.iterrows(), rarity, strict=True)
     ]
     return Table(f"{model}, by class", ["class", "boxes", *METRIC_TITLES.values()], rows, caption, has_total=True)
 

@@ -74,6 +74,6 @@ def _placed(database: Database, images: pd.DataFrame) -> pd.DataFrame:
     fold = images["original_sha256"].map(slots(database, splitting.folds_scheme(settings)))
     used = images["scored"] | ((images["excluded"] == "") & (part == "train"))
     return images.assign(
-        part=part.where(used).fillna("").astype("str"),
+        part=part.astype("str").where(used).fillna(""),
         fold=pd.to_numeric(fold.where(images["scored"] & (fold != "train"))).astype("Int64"),
     )
