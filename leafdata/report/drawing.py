@@ -32,7 +32,7 @@ def marked(pixels: Pixels, marks: Iterable[Mark], window: Box = (0, 0, 1, 1), si
     pen, unit = ImageDraw.Draw(picture), max(1, max(size) // 500)
     for mark in marks:
         x1, y1, x2, y2 = ((np.array(mark.box) * sides - [left, top] * 2) * zoom).tolist()
-        pen.rectangle((x1, y1, x2, y2), outline=mark.colour, width=unit * (3 if mark.bold else 1))
+        pen.rectangle((x1, y1, x2, y2), outline=mark.colour, width=unit * (4 if mark.bold else 2))
         if mark.text:
             font = ImageFont.load_default(14 * unit)
             pen.text((x1, max(0, y1 - 17 * unit)), mark.text, "white", font, stroke_width=2 * unit, stroke_fill="black")

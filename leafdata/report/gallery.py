@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from leafdata.core import images
-from leafdata.core.boxes import CORNERS, Box
+from leafdata.core.boxes import CORNERS, Box, corners, overlaps
 from leafdata.core.dataset import rows
 from leafdata.core.parallel import in_threads
 from leafdata.curate.selection import photo_shares
@@ -72,9 +73,19 @@ class _Painter:
         subject = Mark(in_shares(box, photo), PREDICTION if "score" in box else TRUTH)
         pixels = images.load(stored_path(self._store, photo["sha256"] + photo["suffix"]), 5 * _CARD_SIDE)
         window = window_around(subject.box, photo["width"], photo["height"])
-        title = box["class"] + (f", score {box['score']:.2f}" if "score" in box else "")
-        picture = data_uri(marked(pixels, [subject, *marks], window, _CARD_SIDE))
-        return Card(picture, title, f"{photo['source']}/{photo['source_path']}")
+        picture = data_uri(marked(pixels, [*marks, subject], window, _CARD_SIDE))
+        return Card(picture, self._title(box), f"{photo['source']}/{photo['source_path']}")
+
+    def _title(self, box: dict[str, Any]) -> str:
+        """The box's class, and what the other side says is in the same place."""
+        is_false = "score" in box
+        others = self._truth if is_false else self._said
+        others = others[others["image_id"] == box["image_id"]]
+        ious = overlaps(np.array([[box[name] for name in CORNERS]]), corners(others))[0]
+        title = box["class"] + (f" {box['score']:.2f}" if is_false else "")
+        if ious.max(initial=0) >= 0.5 and (other := others["class"].iloc[ious.argmax()]) != box["class"]:
+            return f"{title}, {'labelled' if is_false else 'taken for'} {other}"
+        return title
 
 
 def in_shares(box: dict[str, Any], photo: dict[str, Any]) -> Box:
