@@ -12,8 +12,11 @@ from leafdata.core.progress import Progress as Progress
 
 if TYPE_CHECKING:
     from leafdata.pipeline.augmenting import augment as augment
+    from leafdata.pipeline.checking import check as check
     from leafdata.pipeline.deduping import dedupe as dedupe
     from leafdata.pipeline.demonstrating import demo as demo
+    from leafdata.pipeline.editing import classes as classes
+    from leafdata.pipeline.editing import remove as remove
     from leafdata.pipeline.exporting import export as export
     from leafdata.pipeline.ingesting import ingest as ingest
     from leafdata.pipeline.inspecting import status as status
@@ -29,8 +32,10 @@ if TYPE_CHECKING:
 else:
     _NAMES_IN = {
         "augmenting": ["augment"],
+        "checking": ["check"],
         "deduping": ["dedupe"],
         "demonstrating": ["demo"],
+        "editing": ["classes", "remove"],
         "exporting": ["export"],
         "ingesting": ["ingest"],
         "inspecting": ["status"],

@@ -7,7 +7,9 @@ import pytest
 from leafdata.core.offline import silence_dependencies
 
 silence_dependencies()
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, phases=["generate"]
+)
 hypothesis.settings.load_profile("seeded")
 
 

@@ -22,7 +22,7 @@ NAMES = ["rust", "no", "1.10", "ใบไหม้", "<b>&'\"", "a: [b], #c", ".
 def contents(workspace, flags):
     store = Workspace(workspace)
     with store.reading() as database:
-        dataset = view.load(store, database)
+        dataset = view.load(store, database, outlines=True)
     return {
         image["sha256"]: [
             (box["class"], *(round(box[at], 4) for at in ("x1", "y1", "x2", "y2")), *(box[flag] for flag in flags))

@@ -16,6 +16,10 @@ _PANEL = "Data"
 RecipeOption: TypeAlias = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
 KeepCopiesOption: TypeAlias = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
 _Files: TypeAlias = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
+_Findings: TypeAlias = Annotated[
+    list[str] | None, Option("--finding", metavar="NAME", help="A finding of `check`, such as blur. Repeatable.")
+]
+_Rename: TypeAlias = Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")]
 
 
 @command(app, _PANEL)
@@ -23,7 +27,7 @@ def ingest(
     progress: Progress,
     sources: Annotated[list[Path], Argument(help="Folders or zips. Their format is found for you.")],
     train_only: Annotated[bool | None, Option(help="Never score these photos.")] = None,
-    rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")] = None,
+    rename: _Rename = None,
     only: Annotated[
         list[str] | None, Option(metavar="CLASS", help="Take only this class; * is any text. Repeatable.")
     ] = None,
@@ -37,6 +41,8 @@ def ingest(
     keep_derived: Annotated[
         bool | None, Option(help="Train on derived leaf boxes even where their class marks lesions.")
     ] = None,
+    metadata: Annotated[Path | None, Option(metavar="CSV", help="A table with a `file` column and any others.")] = None,
+    path_pattern: Annotated[str | None, Option(metavar="PATTERN", help="Metadata from paths: {plot}/{day}/*")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")] = None,
     workspace: WorkspaceOption = None,
 ) -> object:
@@ -51,6 +57,8 @@ def ingest(
         classes=classes,
         unlabelled=unlabelled,
         boxes_frame=boxes_frame,
+        metadata=metadata,
+        path_pattern=path_pattern,
         encoding=encoding,
         progress=progress,
     )
@@ -63,20 +71,60 @@ def status(progress: Progress, workspace: WorkspaceOption = None) -> object:
 
 
 @command(app, _PANEL)
-def exclude(
+def classes(
     progress: Progress,
-    files: _Files = None,
-    reason: Annotated[str | None, Option(metavar="TEXT", help="Why; it is kept on record.")] = None,
+    rename: _Rename = None,
+    drop: Annotated[list[str] | None, Option(metavar="CLASS", help="Leave a class out. Repeatable.")] = None,
+    restore: Annotated[list[str] | None, Option(metavar="CLASS", help="Undo a drop or a rename. Repeatable.")] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="Change only this source's classes.")] = None,
     workspace: WorkspaceOption = None,
 ) -> object:
-    """Leave images out. Nothing is deleted."""
-    return leafdata.exclude(files or (), workspace=workspace, reason=reason, progress=progress)
+    """List the classes; rename, merge or drop them."""
+    renamed = pairs(rename, "--rename", "OLD=NEW")
+    return leafdata.classes(
+        workspace=workspace, rename=renamed, drop=drop or (), restore=restore or (), source=source, progress=progress
+    )
 
 
 @command(app, _PANEL)
-def include(progress: Progress, files: _Files = None, workspace: WorkspaceOption = None) -> object:
+def remove(
+    progress: Progress,
+    sources: Annotated[list[str], Argument(help="Names, as `status` shows them.")],
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Take sources out of the workspace. Their own folders are not touched."""
+    return leafdata.remove(sources, workspace=workspace, progress=progress)
+
+
+@command(app, _PANEL)
+def check(
+    progress: Progress,
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default check.html in the workspace.")] = None,
+    imgsz: Annotated[int | None, Option(metavar="PIXELS", help="The training size; at first 640.")] = None,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Find poor photos and faulty labels, and show them on a page. Nothing is removed."""
+    return leafdata.check(workspace=workspace, out=out, imgsz=imgsz, progress=progress)
+
+
+@command(app, _PANEL)
+def exclude(
+    progress: Progress,
+    files: _Files = None,
+    findings: _Findings = None,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why; it is kept on record.")] = None,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Leave images out, by name or by finding. Nothing is deleted."""
+    return leafdata.exclude(files or (), workspace=workspace, findings=findings or (), reason=reason, progress=progress)
+
+
+@command(app, _PANEL)
+def include(
+    progress: Progress, files: _Files = None, findings: _Findings = None, workspace: WorkspaceOption = None
+) -> object:
     """Take images back, or pick one of several copies that disagree."""
-    return leafdata.include(files or (), workspace=workspace, progress=progress)
+    return leafdata.include(files or (), workspace=workspace, findings=findings or (), progress=progress)
 
 
 @command(app, _PANEL)

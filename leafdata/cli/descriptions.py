@@ -12,8 +12,10 @@ from leafdata.report.tables import Table
 
 if TYPE_CHECKING:
     from leafdata.pipeline.augmenting import Augmented
+    from leafdata.pipeline.checking import Checked
     from leafdata.pipeline.deduping import Deduped
     from leafdata.pipeline.demonstrating import Demo
+    from leafdata.pipeline.editing import Classes, Removed
     from leafdata.pipeline.exporting import Exported
     from leafdata.pipeline.ingesting import Ingested
     from leafdata.pipeline.inspecting import Status
@@ -66,7 +68,7 @@ def ingested(result: Ingested) -> Lines:
         yield f"{news}." if news else "No image has changed."
     yield f"{counted(len(result.classes), 'class', 'classes')}: {listed(result.classes, 40)}."
     yield from map(Note, result.notes)
-    yield Next("split")
+    yield Next("check")
 
 
 def status(result: Status) -> Lines:
@@ -77,12 +79,41 @@ def status(result: Status) -> Lines:
     yield _composition("In use", result.parts)
     yield from _excluded(result.excluded)
     yield from _set_aside(result.set_aside)
+    for column, images, values in result.metadata.itertuples(index=False):
+        yield f"Metadata {column}: {counted(values, 'value')} on {counted(images, 'image')}."
     yield "; ".join(f"{step}: {state}" for step, state in result.steps.items()) + "."
     yield f"{counted(result.variants, 'variant')}; {counted(result.trained_models, 'trained model')}."
-    if result.steps["split"] != "up to date":
+    if result.sources.empty:
+        yield Next("ingest SOURCE")
+    elif result.steps["split"] != "up to date":
         yield Next("split")
     else:
         yield Next("augment") if result.steps["augment"] == "out of date" else _COMPARE
+
+
+def classes(result: Classes) -> Lines:
+    lists = {name: result.classes[name].map(", ".join) for name in ("spellings", "sources")}
+    yield _table("Classes", result.classes.assign(**lists), 3)
+    if result.dropped:
+        yield f"Dropped, until --restore: {listed(result.dropped, 40)}."
+    yield from map(Note, result.notes)
+    yield Next("check")
+
+
+def removed(result: Removed) -> Lines:
+    yield f"Removed {listed(result.sources)}: {counted(result.images, 'image')}."
+    yield Next("split" if result.remaining else "ingest SOURCE")
+
+
+def checked(result: Checked) -> Lines:
+    if len(result.summary):
+        touched = result.summary["classes"].map(lambda number: f"{number:,}" if number else "")
+        yield _table(f"Findings in {counted(result.images, 'image')}", result.summary.assign(classes=touched), 2)
+        yield "Nothing was removed. `leafdata exclude --finding NAME` leaves images out, and `include` takes them back."
+    else:
+        yield f"Nothing was found in {counted(result.images, 'image')}."
+    yield f"Pictures, samples of each class and plots: {result.page}"
+    yield Next("split")
 
 
 def deduped(result: Deduped) -> Lines:

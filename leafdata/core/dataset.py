@@ -16,7 +16,7 @@ class Dataset:
 
     Attributes:
         images: Indexed by image id, with at least `path`, `sha256`, `width` and `height` (of the upright picture).
-        boxes: `image_id`, `class`, `x1`, `y1`, `x2`, `y2`, `derived`, `difficult`, `crowd`, and `outline`
+        boxes: `image_id`, `class`, `x1`, `y1`, `x2`, `y2`, `derived`, `difficult`, `crowd` and, for export, `outline`
             (JSON text of `x, y, x, y, ...`, or empty). An image without a row here is a background.
         classes: Every class name, in the order that gives formats their class ids.
     """

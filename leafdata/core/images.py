@@ -40,6 +40,9 @@ _UPRIGHT = {
 }  # fmt: skip
 
 
+LARGE_SIDE, PREVIEW_SIDE = 1500, 384
+
+
 class UnreadableImageError(LeafdataError):
     """A file that cannot be decoded in full."""
 
@@ -54,6 +57,7 @@ class ImageFacts:
         suffix: The usual one for the file's real content.
         plain: Whether any tool reads the file as we do: an upright, opaque, 8-bit JPEG or PNG.
         taken_at: The capture time as `2024-05-08T14:38:00`, or empty.
+        preview: For a large picture, a small one as a JPEG file, since it had to be decoded anyway.
     """
 
     width: int
@@ -62,6 +66,7 @@ class ImageFacts:
     suffix: str
     plain: bool
     taken_at: str
+    preview: bytes
 
 
 @contextmanager
@@ -88,15 +93,20 @@ def _identified(data: bytes) -> Image.Image:
 def inspect(data: bytes) -> ImageFacts:
     """Measure a picture, and decode it to its end to be sure that it is whole."""
     with _opened(data) as image:
-        width, height = image.size
-        image.draft("L", (1, 1))
         plain = image.format in ("JPEG", "PNG") and image.mode in ("RGB", "L") and not image.has_transparency_data
-        image.load()
-        orientation = _orientation(image)
-        if orientation > 4:
-            width, height = height, width
-        suffix = _SUFFIX_OF[str(image.format)]
-        return ImageFacts(width, height, orientation, suffix, plain and orientation == 1, _capture_time(image))
+        stored, preview = image.size, b""
+        if max(stored) >= LARGE_SIDE:
+            preview = encode(_upright(image, PREVIEW_SIDE))
+        else:
+            image.draft("L", (1, 1))
+            image.load()
+        orientation, suffix = _orientation(image), _SUFFIX_OF[str(image.format)]
+        width, height = _upright_size(stored, image)
+        return ImageFacts(width, height, orientation, suffix, plain and orientation == 1, _capture_time(image), preview)
+
+
+def _upright_size(stored: tuple[int, int], image: Image.Image) -> tuple[int, int]:
+    return (stored[1], stored[0]) if _orientation(image) > 4 else stored
 
 
 def _orientation(image: Image.Image) -> int:
@@ -117,15 +127,18 @@ def load(source: Path | bytes, longest_side: int | None = None) -> Pixels:
 def load_with_size(source: Path | bytes, longest_side: int | None = None) -> tuple[Pixels, tuple[int, int]]:
     """As `load`, with the width and height that the upright picture had before it was shrunk."""
     with _opened(source) as image:
-        full = image.size
-        size = shrunk(full, longest_side)
-        drafted = image.draft(None, size)
-        image.load()
-        # A reduced JPEG is padded to whole pixels; the draft's box says which part is picture.
-        picture = _to_rgb(image).resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None, 3)
-        orientation = _orientation(image)
-        upright = picture.transpose(_UPRIGHT[orientation]) if orientation > 1 else picture
-        return np.asarray(upright), (full[1], full[0]) if orientation > 4 else full
+        stored = image.size
+        return _upright(image, longest_side), _upright_size(stored, image)
+
+
+def _upright(image: Image.Image, longest_side: int | None) -> Pixels:
+    size = shrunk(image.size, longest_side)
+    drafted = image.draft(None, size)
+    image.load()
+    # A reduced JPEG is padded to whole pixels; the draft's box says which part is picture.
+    picture = _to_rgb(image).resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None, 3)
+    orientation = _orientation(image)
+    return np.asarray(picture.transpose(_UPRIGHT[orientation]) if orientation > 1 else picture)
 
 
 def shrunk(size: tuple[int, int], longest_side: int | None) -> tuple[int, int]:

@@ -15,12 +15,12 @@ LESION_SHARE = 0.2  # a class whose median box covers less of its photo does not
 def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     """The columns `derived`, `excluded` and `scored` for ingested images.
 
-    `boxes` has no `class` where that is dropped. An image's `verdict` is the user's, and outranks every rule.
+    `boxes` has no `class` where that is dropped. An image's `reason` and `picked` are the user's word.
     """
     kept = boxes[boxes["class"].notna()]
-    picked = images["verdict"] == "include"
+    picked = images["picked"]
     derived = _has(images, kept[kept["derived"]])
-    excluded = images["problem"].mask(images["verdict"] == "exclude", images["reason"])
+    excluded = images["problem"].mask(images["reason"] != "", images["reason"])
 
     def exclude(which: "pd.Series[bool]", reason: str) -> None:
         excluded[which & (excluded == "")] = reason

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,22 +41,26 @@ class Annotation:
     faults: list[str] = field(default_factory=list)
     wanted: str = ""
 
+    @property
+    def boxes_seen(self) -> int:
+        """Those that were read from a file, and those that could not be."""
+        unread = sum(fault.startswith(f"{self.file}, ") for fault in self.faults)
+        return len(self.shapes) + unread if self.file else 0
+
     def add_fault(self, where: str, cause: object) -> None:
         self.faults.append(f"{self.file}{', ' if where else ''}{where}: {cause}")
 
 
 def numbers(values: Iterable[object]) -> tuple[float, ...]:
     """The values as finite numbers, or a ValueError that names the first which is not one."""
-    result = []
-    for value in values:
-        try:
-            number = float(value)  # type: ignore[arg-type]
-        except (TypeError, ValueError, OverflowError):
-            number = math.nan
-        if not math.isfinite(number):
-            raise ValueError("a number is missing" if value in (None, "") else f"{str(value)[:40]!r} is not a number")
-        result.append(number)
-    return tuple(result)
+    values = list(values)
+    with suppress(TypeError, ValueError, OverflowError):
+        result = tuple(map(float, values))  # type: ignore[arg-type]
+        if all(map(math.isfinite, result)):
+            return result
+    if len(values) > 1:
+        return tuple(numbers([value])[0] for value in values)
+    raise ValueError("a number is missing" if values[0] in (None, "") else f"{str(values[0])[:40]!r} is not a number")
 
 
 def box_of(values: Iterable[object]) -> Box:

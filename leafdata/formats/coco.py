@@ -1,7 +1,9 @@
 """COCO: one JSON file for many images, with `x, y, width, height` in pixels."""
 
 import json
+from array import array
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,29 +18,32 @@ def recognises(document: object) -> bool:
     return isinstance(document, dict) and {"images", "annotations", "categories"} <= document.keys()
 
 
+def compacted(entry: dict[str, Any]) -> dict[str, Any]:
+    """For the JSON parser: packs each polygon as it arrives, since lists of floats take four times the memory."""
+    pieces = entry.get("segmentation")
+    with suppress(TypeError, OverflowError):  # anything but numbers is looked at, and named, later
+        if isinstance(pieces, list):
+            entry["segmentation"] = [array("d", piece) for piece in pieces]
+    return entry
+
+
 def read(scan: Scan, path: str, document: dict[str, Any]) -> Iterator[Annotation]:
     """Ids mean something only within one file. A category that no box uses never becomes a class."""
-    names = _by_id(document["categories"], "categories")
-    annotations = {
-        image_id: Annotation(
-            None,
-            path,
-            "COCO",
-            stated_size=stated_size(image.get("width"), image.get("height")),
-            wanted=image["file_name"],
-        )
-        for image_id, image in _by_id(document["images"], "images").items()
-    }
-    for index, entry in enumerate(document["annotations"]):
-        image_id, where = _id(entry["image_id"]), f"annotation {entry.get('id', index)}"
-        if image_id not in annotations:
-            annotations[image_id] = Annotation(None, path, "COCO", wanted=f"image id {image_id}")
-        try:
-            annotations[image_id].shapes.append(_shape(entry, names, where))
-        except (ValueError, TypeError) as error:
-            annotations[image_id].add_fault(where, error)
+    names, images = _by_id(document["categories"], "categories"), _by_id(document["images"], "images")
+    entries_of: dict[str, list[dict[str, Any]]] = {image_id: [] for image_id in images}
+    for entry in document["annotations"]:
+        entries_of.setdefault(_id(entry["image_id"]), []).append(entry)
     scan.consulted.add(path)
-    for annotation in annotations.values():
+    for image_id, entries in entries_of.items():
+        image = images.get(image_id, {"file_name": f"image id {image_id}"})
+        size = stated_size(image.get("width"), image.get("height"))
+        annotation = Annotation(None, path, "COCO", stated_size=size, wanted=image["file_name"])
+        for entry in entries:
+            where = f"annotation {entry.get('id', 'without an id')}"
+            try:
+                annotation.shapes.append(_shape(entry, names, where))
+            except (ValueError, TypeError) as error:
+                annotation.add_fault(where, error)
         yield from attached(annotation, scan.finder.for_name(annotation.wanted, path))
 
 
@@ -59,7 +64,9 @@ def _shape(entry: dict[str, Any], categories: dict[str, dict[str, Any]], where: 
     if category is None:
         raise ValueError(f"category {entry.get('category_id')} is not listed")
     pieces = entry.get("segmentation")
-    polygons = [numbers(piece) for piece in pieces if isinstance(piece, list)] if isinstance(pieces, list) else []
+    polygons = (
+        [numbers(piece) for piece in pieces if isinstance(piece, list | array)] if isinstance(pieces, list) else []
+    )
     points = tuple(value for piece in polygons if len(piece) >= 6 and len(piece) % 2 == 0 for value in piece)
     if points and not entry.get("bbox"):
         box = boxes.around(points)

@@ -4,51 +4,24 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import combinations
 
-from leafdata.core.classes import class_key
 from leafdata.core.errors import LeafdataError
 from leafdata.core.words import counted, listed
-from leafdata.formats import class_folders, csv_labels, json_labels, voc, yolo
+from leafdata.formats import class_folders, csv_labels, csv_tables, json_labels, voc, yolo
 from leafdata.formats.annotations import Annotation
+from leafdata.formats.labels import Labels
 from leafdata.formats.lineage import is_plantvillage_name
 from leafdata.formats.pairing import place_of, suffix_of
 from leafdata.formats.scan import Scan
+from leafdata.formats.shelf import Shelf
 
 # Where several files label one image, the earliest format here is read.
-_READERS = (voc.read, json_labels.read, yolo.read, csv_labels.read)
+_READERS = (voc.read, json_labels.read, yolo.read, csv_tables.read, csv_labels.read)
 _MARKS_A_DATASET = re.compile(r"(^|/)(data\.ya?ml|README\.roboflow\.txt)$")
 
 
-@dataclass
-class Labels:
-    """Every annotation of a source: the one of each image, those that repeat it, and those without an image."""
-
-    of_image: dict[str, Annotation] = field(default_factory=dict)
-    repeats: list[Annotation] = field(default_factory=list)
-    orphans: list[Annotation] = field(default_factory=list)
-
-    @property
-    def format(self) -> str:
-        return " and ".join(name for name, _ in Counter(each.format for each in self.of_image.values()).most_common())
-
-    def add(self, annotation: Annotation) -> None:
-        if annotation.image is None:
-            self.orphans.append(annotation)
-        elif (first := self.of_image.setdefault(annotation.image, annotation)) is not annotation:
-            self.repeats.append(annotation)
-            # A CSV beside other labels was made from them, perhaps long ago.
-            made_from_others = suffix_of(annotation.file) == ".csv" and annotation.format != first.format
-            if not made_from_others and not annotation.faults and _classes(annotation) != _classes(first):
-                first.add_fault("", f"{annotation.file} labels the same image differently")
-
-
-def _classes(annotation: Annotation) -> list[str]:
-    return sorted(class_key(shape.label) for shape in annotation.shapes if not shape.crowd)
-
-
-def discover(scan: Scan, all_backgrounds: bool = False) -> Labels:
+def discover(scan: Scan, shelf: Shelf[Annotation], all_backgrounds: bool = False) -> Labels:
     """Read every label file, or else the class folders. Refuses a source with no labels, or with two datasets."""
     root = scan.tree.root
     if not scan.finder.images:
@@ -58,21 +31,21 @@ def discover(scan: Scan, all_backgrounds: bool = False) -> Labels:
             f"{root} holds no photos: found {found}. Pass a folder or zip with photos and their labels."
         )
     _refuse_several(scan, {posixpath.dirname(path): "Roboflow or YOLO" for path in _marks(scan)}, nested_too=True)
-    labels = Labels()
+    labels = Labels(shelf)
     for read in _READERS:
         for annotation in read(scan):
             labels.add(annotation)
-    if labels.of_image:
+    if labels.format_of:
         _refuse_several(scan, _roots(scan, labels))
-    elif labels.orphans:
+    elif labels.unused:
         raise LeafdataError(
-            f"{root}: none of its labels, such as those in {labels.orphans[0].file}, belongs to one of its photos, "
+            f"{root}: none of its labels, such as those in {labels.unused[0].path}, belongs to one of its photos, "
             f"such as {scan.finder.images[0]}. Pass the folder that holds both."
         )
     elif not all_backgrounds:
         for annotation in class_folders.read(scan):
             labels.add(annotation)
-        if not labels.of_image:
+        if not labels.format_of:
             raise LeafdataError(
                 f"{root} holds {counted(len(scan.finder.images), 'photo')} but no labels (YOLO, COCO, VOC, CreateML or "
                 "CSV) and no class folders. Pass the folder that holds both, or --unlabelled background."
@@ -90,8 +63,8 @@ def _roots(scan: Scan, labels: Labels) -> dict[str, str]:
     """The folder that holds the photos of each format."""
     photos_of = defaultdict(list)
     for path in scan.finder.images:
-        if path in labels.of_image:
-            photos_of[labels.of_image[path].format].append(path)
+        if path in labels.format_of:
+            photos_of[labels.format_of[path]].append(path)
         elif is_plantvillage_name(path):
             photos_of[class_folders.FORMAT].append(path)
     if len({class_folders.class_of(path) for path in photos_of[class_folders.FORMAT]}) < 2:

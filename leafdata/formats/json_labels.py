@@ -17,7 +17,7 @@ _NAMED_LIKE_LABELS = re.compile(r"(annot|coco|instances|label|train|val|test)[^/
 def read(scan: Scan) -> Iterator[Annotation]:
     for path in scan.files(".json"):
         try:
-            document = json.loads(scan.tree.text(path, limits.DATASET_FILE_BYTES))
+            document = json.loads(scan.tree.text(path, limits.DATASET_FILE_BYTES), object_hook=coco.compacted)
             if coco.recognises(document):
                 yield from coco.read(scan, path, document)
             elif createml.recognises(document):

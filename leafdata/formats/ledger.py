@@ -11,6 +11,7 @@ Outcome: TypeAlias = Literal["ingested", "repaired", "set aside", "ignored"]
 KINDS: tuple[Kind, ...] = ("images", "label files", "other files", "boxes")
 OUTCOMES: tuple[Outcome, ...] = ("ingested", "repaired", "set aside", "ignored")
 ORPHANED = "labels without their image"
+DOUBTFUL = "leaf box is doubtful"
 
 
 class Entry(NamedTuple):

@@ -4,6 +4,8 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from leafdata.formats.pairing import stem_of
+
 _UUID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_{2,3}(.*))?")
 _ROBOFLOW = re.compile(r"(_(jpe?g|png|webp|bmp|tiff?|heic|jfif))?[._-]rf[._-][0-9a-z]{20,32}")
 _AUGMENTED = re.compile(
@@ -43,10 +45,15 @@ def is_plantvillage_name(path: str) -> bool:
     return bool(found and found[2])
 
 
+def name_before_export(path: str) -> str:
+    """The stem that a file had before Roboflow renamed it."""
+    return _ROBOFLOW.sub("", stem_of(path).strip())
+
+
 def lineage_of(path: str, class_folder: str = "", leaf_map: dict[str, list[str]] | None = None) -> Lineage:
     """`class_folder` keeps apart the crops that share a photographer's numbers."""
-    name = posixpath.splitext(posixpath.basename(path))[0].casefold().strip()
-    stem = exported = _ROBOFLOW.sub("", name)
+    name = stem_of(path).strip()
+    stem = exported = name_before_export(path)
     while (found := _AUGMENTED.search(stem)) and found.start():
         stem = stem[: found.start()]
     plantvillage = _UUID.search(stem)

@@ -39,7 +39,7 @@ def part_of(path: str) -> str:
     return next((part for part in ("train", "val", "test") if words and words[-1].startswith(part)), "")
 
 
-def _stem(path: str) -> str:
+def stem_of(path: str) -> str:
     return fold(posixpath.splitext(posixpath.basename(path))[0])
 
 
@@ -53,8 +53,8 @@ class ImageFinder:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_place: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
         for path in self.images:
-            self._by_stem[_stem(path)].append(path)
-            self._by_place[place_of(posixpath.dirname(path)), _stem(path)].append(path)
+            self._by_stem[stem_of(path)].append(path)
+            self._by_place[place_of(posixpath.dirname(path)), stem_of(path)].append(path)
 
     def for_label_file(self, label_file: str, stated_name: str = "") -> list[str]:
         """By the label file's own name first (`a.xml`, `a.jpg.xml`, `a.xml.xml`), then by the name that it states."""
@@ -64,7 +64,7 @@ class ImageFinder:
             whole, name = name, posixpath.splitext(name)[0]
             if found := self._near(folder, fold(name), part_of(folder)):
                 return _narrowed(found, folder, [whole, stated], name)
-        return _narrowed(self._near(folder, _stem(stated), part_of(folder)), folder, [stated]) if stated else []
+        return _narrowed(self._near(folder, stem_of(stated), part_of(folder)), folder, [stated]) if stated else []
 
     def for_name(self, stated_name: str, label_file: str) -> list[str]:
         """By a name or path that a file of many images' labels states."""
@@ -73,7 +73,7 @@ class ImageFinder:
         if (direct := posixpath.normpath(posixpath.join(folder, stated))) in self._known:
             return [direct]
         stated_folder, name = posixpath.split(stated)
-        stem = _stem(name) if suffix_of(name) in IMAGE_SUFFIXES else fold(name)
+        stem = stem_of(name) if suffix_of(name) in IMAGE_SUFFIXES else fold(name)
         if stated_folder and len(found := self._longest_shared_tail(stated_folder, stem)) == 1:
             return found
         return _narrowed(self._near(folder, stem, part_of(label_file), whole_dataset=True), folder, [name])

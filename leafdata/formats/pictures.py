@@ -21,12 +21,15 @@ def write_pictures(dataset: Dataset, folder: Path) -> dict[str, str]:
     A picture keeps the stem of its `name` unless another has the same. One that is not `plain` is saved upright in RGB.
     """
     records = rows(dataset.images.reset_index(names="id")[["id", "name", "path", "plain"]])
-    stems = distinct_stems(dataset.images["name"].tolist(), dataset.images.index.tolist())
-    for record, stem in zip(records, stems, strict=True):
+    for record, stem in zip(records, picture_stems(dataset), strict=True):
         suffix = ".jpg" if record["path"].endswith((".jpg", ".heic")) else ".png"
         record["target"] = folder / (stem + suffix)
     folder.mkdir(parents=True)
     return dict(in_threads(_write_picture, records))
+
+
+def picture_stems(dataset: Dataset) -> list[str]:
+    return distinct_stems(dataset.images["name"].tolist(), dataset.images.index.tolist())
 
 
 def distinct_stems(names: list[str], ids: list[str]) -> list[str]:

@@ -1,8 +1,10 @@
 """YOLO text labels: a file for each image, a row for each box or polygon, in shares of the image's sides."""
 
+import functools
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import yaml
@@ -34,14 +36,30 @@ def parse_row(row: str, where: str = "") -> Shape:
 
 
 def read(scan: Scan) -> Iterator[Annotation]:
-    found = []
+    paths_in = defaultdict(list)
     for path in scan.files(".txt"):
+        paths_in[posixpath.dirname(path)].append(path)
+    class_lists = functools.cache(lambda: _class_lists(scan))  # other formats' sources may hold any text files
+    for folder, paths in paths_in.items():
+        origin, names, unnamed = "", None, dict[str, str]()
+        for annotation, images in _parse_files(scan, paths):
+            if annotation.shapes and names is None:
+                origin, names = _names_for(scan, class_lists, folder)
+            for index, shape in enumerate(annotation.shapes):
+                if names and shape.label in names:
+                    annotation.shapes[index] = shape._replace(label=names[shape.label])
+                else:
+                    unnamed.setdefault(shape.label, annotation.file)
+            yield from attached(annotation, images)
+        if unnamed:
+            raise _unnamed_ids(scan, unnamed, origin, len(names or ()))
+
+
+def _parse_files(scan: Scan, paths: list[str]) -> Iterator[tuple[Annotation, list[str]]]:
+    for path in paths:
         images = scan.finder.for_label_file(path)
         if images or _is_label_file(scan, path):
-            found.append((_parse_file(scan, path), images))
-    _name_classes(scan, [annotation for annotation, _ in found])
-    for annotation, images in found:
-        yield from attached(annotation, images)
+            yield _parse_file(scan, path), images
 
 
 def _is_label_file(scan: Scan, path: str) -> bool:
@@ -67,26 +85,13 @@ def _parse_file(scan: Scan, path: str) -> Annotation:
     return annotation
 
 
-def _name_classes(scan: Scan, annotations: list[Annotation]) -> None:
-    """Replace ids by names, from the class list nearest to each label file."""
-    by_folder: dict[str, list[Annotation]] = {}
-    for annotation in annotations:
-        if annotation.shapes:
-            by_folder.setdefault(posixpath.dirname(annotation.file), []).append(annotation)
-    lists = _class_lists(scan) if by_folder and scan.class_list is None else {}
-    for folder, members in by_folder.items():
-        origin, names = ("--classes", _numbered(scan.class_list)) if scan.class_list else _nearest(scan, lists, folder)
-        scan.consulted.add(origin)
-        users = {shape.label: each.file for each in members for shape in each.shapes if shape.label not in names}
-        if users:
-            lack = f"{origin} names only {len(names)}" if names else f"{origin} is empty" if origin else "no list names"
-            raise LeafdataError(
-                f"{scan.tree.root / next(iter(users.values()))}: the labels here use class "
-                f"{'ids' if len(users) > 1 else 'id'} {listed(sorted(users, key=int), 20)}, but {lack}"
-                f"{'' if origin else ' the classes'}. Give every name in order, from id 0: --classes first,second,..."
-            )
-        for each in members:
-            each.shapes = [shape._replace(label=names[shape.label]) for shape in each.shapes]
+def _unnamed_ids(scan: Scan, first_use: dict[str, str], origin: str, named: int) -> LeafdataError:
+    lack = f"{origin} names only {named}" if named else f"{origin} is empty" if origin else "no list names the classes"
+    ids = f"{'ids' if len(first_use) > 1 else 'id'} {listed(sorted(first_use, key=int), 20)}"
+    return LeafdataError(
+        f"{scan.tree.root / next(iter(first_use.values()))}: the labels here use class {ids}, but {lack}. "
+        "Give every name in order, from id 0: --classes first,second,..."
+    )
 
 
 def _numbered(names: list[str]) -> dict[str, str]:
@@ -134,7 +139,13 @@ def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
         raise LeafdataError(f"{path}: `names` cannot be read ({cause}). Mend it, or pass --classes.") from error
 
 
-def _nearest(scan: Scan, lists: dict[str, dict[str, str]], folder: str) -> tuple[str, dict[str, str]]:
+def _names_for(
+    scan: Scan, class_lists: Callable[[], dict[str, dict[str, str]]], folder: str
+) -> tuple[str, dict[str, str]]:
+    """The class list nearest to a folder of labels, and where it comes from."""
+    if scan.class_list:
+        return "--classes", _numbered(scan.class_list)
+    lists = class_lists()
     above = [path for path in lists if f"{folder}/".startswith(posixpath.join(posixpath.dirname(path), ""))]
     depth = max((path.count("/") for path in above), default=0)
     rivals = [path for path in above if path.count("/") == depth] or list(lists)
@@ -143,6 +154,7 @@ def _nearest(scan: Scan, lists: dict[str, dict[str, str]], folder: str) -> tuple
             raise LeafdataError(
                 f"{scan.tree.root}: {rivals[0]} and {other} list different classes. Give the right list with --classes."
             )
+    scan.consulted.update(rivals)
     return (rivals[0], lists[rivals[0]]) if rivals else ("", {})
 
 

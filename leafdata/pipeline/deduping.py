@@ -82,7 +82,6 @@ def _summary(store: Workspace, database: Database) -> Deduped:
     images = dataset.images[dataset.images["parent"] == ""]
     links = database.read("links").groupby("rule").size().reindex(list(RULES), fill_value=0)
     conflicts = images[images["excluded"] == CONFLICT].sort_values("photo", kind="stable")
-    classes = dataset.where(dataset.images["excluded"] == CONFLICT).boxes.groupby("image_id")["class"].unique()
     held_out = images[images["published_part"].isin(["val", "test"])]
     return Deduped(
         images=len(images),
@@ -94,7 +93,7 @@ def _summary(store: Workspace, database: Database) -> Deduped:
         conflicts=conflicts[["photo"]]
         .assign(
             file=conflicts["source"] + "/" + conflicts["source_path"],
-            classes=[", ".join(sorted(classes.get(image, ["(background)"]))) for image in conflicts.index],
+            classes=view.classes_of(dataset, conflicts.index),
         )
         .reset_index(names="id"),
         held_out=len(held_out),

@@ -9,9 +9,9 @@ from leafdata.core.files import new_folder
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.core.words import listed
-from leafdata.formats import coco, csv_tables, voc, yolo
+from leafdata.formats import coco, csv_tables, derived_list, voc, yolo
 from leafdata.pipeline.splitting import current_split, parts_of, settings_for
-from leafdata.workspace import view
+from leafdata.workspace import metadata, view
 from leafdata.workspace.store import Location, Workspace
 
 _WRITERS = {"yolo": yolo.write, "coco": coco.write, "voc": voc.write}
@@ -55,14 +55,15 @@ def export(
         if format == "csv":
             with store.reading() as database:
                 parts = {"all": view.load(store, database)}
-            csv_tables.write(parts["all"], folder)
+                csv_tables.write(parts["all"], metadata.table(database, parts["all"].images), folder)
         else:
             with store.changing(progress) as database:
                 settings = settings_for(database, load_recipe(), {})
                 if fold is not None and not 1 <= fold <= settings.kfold:
                     raise UsageError(f"--fold {fold}: the folds are numbered 1 to {settings.kfold}.")
-                dataset = current_split(store, database, settings, fold is not None, progress)
-                parts = parts_of(database, dataset, settings, fold, keep_copies)
+                current_split(store, database, settings, fold is not None, progress)
+                parts = parts_of(database, view.load(store, database, outlines=True), settings, fold, keep_copies)
                 _WRITERS[format](parts, folder)
+                derived_list.write(parts, folder)
     images = {name: len(part.images) for name, part in parts.items()}
     return Exported(Path(out), format, fold, images, {name: len(part.boxes) for name, part in parts.items()})

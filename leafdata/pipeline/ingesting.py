@@ -8,18 +8,19 @@ from typing import Literal
 
 import pandas as pd
 
-from leafdata.core.classes import near_spellings, picks
+from leafdata.core.classes import picks
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.text import check_encoding, read_text
 from leafdata.core.words import listed
 from leafdata.formats import ledger
+from leafdata.formats.metadata import compile_pattern, read_sheet
 from leafdata.formats.reading import ReadOptions, SourceTables, read_source
 from leafdata.formats.tree import open_source
 from leafdata.formats.yolo import parse_class_list
 from leafdata.workspace import classes as class_names
+from leafdata.workspace import metadata as image_metadata
 from leafdata.workspace import sources as source_records
-from leafdata.workspace.database import Database
 from leafdata.workspace.intake import taking_in
 from leafdata.workspace.store import Location, Workspace
 
@@ -64,6 +65,8 @@ def ingest(
     classes: Location | Sequence[str] | None = None,
     unlabelled: Literal["skip", "background"] | None = None,
     boxes_frame: Literal["upright", "stored"] | None = None,
+    metadata: Location | None = None,
+    path_pattern: str | None = None,
     encoding: str | None = None,
     progress: Progress = SILENT,
 ) -> Ingested:
@@ -79,33 +82,44 @@ def ingest(
         classes: The names of YOLO's class ids, in order from 0: a list, text with commas, or a file of them.
         unlabelled: What a photo without labels is.
         boxes_frame: Which pixels boxes refer to on a photo that EXIF turns, where the labels do not tell.
+        metadata: A CSV file with a `file` column, and others such as plot or variety.
+        path_pattern: Metadata from the end of each path, such as `{plot}/{day}/*`.
         encoding: That of text files which are not UTF-8.
     """
     paths = [Path(each).expanduser() for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    store, rename = Workspace(workspace), rename or {}
+    store, rename, only = Workspace(workspace), rename or {}, [only] if isinstance(only, str) else list(only or ())
     _check_paths(paths, store)
     check_encoding(encoding)
-    if only:  # a class may be picked by its new name
-        only = [*only, *(old for old, new in rename.items() if picks(only, new))]
-    names = _class_list(classes, encoding) if isinstance(classes, str | os.PathLike) else classes
-    given = {"only": only, "classes": names, "unlabelled": unlabelled, "boxes_frame": boxes_frame, "encoding": encoding}
+    if path_pattern:
+        compile_pattern(path_pattern)
+    sheet = read_sheet(Path(metadata), encoding) if metadata else None
+    given = {
+        "only": [*only, *(old for old, new in rename.items() if picks(only, new))],  # by its new name too
+        "classes": _class_list(classes, encoding) if isinstance(classes, str | os.PathLike) else classes,
+        "unlabelled": unlabelled,
+        "boxes_frame": boxes_frame,
+        "path_pattern": path_pattern,
+        "encoding": encoding,
+    }
+    flags = {"train_only": train_only, "keep_derived": keep_derived}
     with store.creating(progress), taking_in(store) as intake, store.changing() as database:
-        ingested, labels = [], []
+        ingested, labels, patterns = [], [], dict[str, str]()
         for path in dict.fromkeys(paths):
             remembered = source_records.earlier_options(database, path).model_dump()
             options = ReadOptions.model_validate(remembered | {name: value for name, value in given.items() if value})
-            tables = read_source(path, options, intake.keep, progress)
-            _require_photos(path, tables, options)
-            flags = {"train_only": train_only, "keep_derived": keep_derived}
-            changes = source_records.record(database, path, tables, options, flags)
+            with read_source(path, options, intake.keep, progress) as tables:
+                _require_photos(path, tables, options)
+                changes = source_records.record(database, path, tables, options, flags)
             class_names.name_labels(database, changes.source, tables.labels, rename, options.only, bool(only))
             ingested.append(_summary(tables, changes))
             labels += tables.labels
+            patterns |= {changes.source: options.path_pattern} if options.path_pattern else {}
         class_names.require_known(list(rename), labels, "--rename")
-        class_names.require_known(only or [], [*labels, *rename.values()], "--only")
+        class_names.require_known(only, [*labels, *rename.values()], "--only")
+        notes = image_metadata.record(database, [source.name for source in ingested], patterns, path_pattern, sheet)
+        notes += [*class_names.merges(database), *class_names.warnings(database)]
         intake.admit()
-        merged = sorted(database.read("classes")["name"].dropna().unique())
-        return Ingested(ingested, merged, _notes(database, merged))
+        return Ingested(ingested, class_names.in_use(database), notes)
 
 
 def _class_list(given: Location, encoding: str | None) -> list[str]:
@@ -143,15 +157,7 @@ def _require_photos(path: Path, tables: SourceTables, options: ReadOptions) -> N
 
 
 def _summary(tables: SourceTables, changes: source_records.Changes) -> IngestedSource:
-    sizes = len(tables.photos), len(tables.shapes), changes.added, changes.updated, changes.withdrawn
-    return IngestedSource(
-        changes.source, tables.format, *sizes, ledger.summarise(tables.ledger), ledger.set_aside(tables.ledger)
-    )
-
-
-def _notes(database: Database, names: list[str]) -> list[str]:
-    merged = class_names.merged_spellings(database)
-    return [f"One class, {name}, stands for {listed(spellings)}." for name, spellings in merged.items()] + [
-        f'{first} and {second} are spelled alike. If they are one class: leafdata classes --rename "{second}={first}"'
-        for first, second in near_spellings(names)
-    ]
+    account = ledger.summarise(tables.ledger)
+    boxes = int(account.loc[account["outcome"].isin(["ingested", "repaired"]), "boxes"].sum())
+    sizes = len(tables.photos), boxes, changes.added, changes.updated, changes.withdrawn
+    return IngestedSource(changes.source, tables.format, *sizes, account, ledger.set_aside(tables.ledger))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from leafdata.core.dataset import PARTS, Dataset
 from leafdata.formats import ledger
-from leafdata.workspace import freshness, view
+from leafdata.workspace import freshness, metadata, view
 from leafdata.workspace.database import FORMAT_VERSION
 from leafdata.workspace.store import Location, Workspace
 
@@ -22,6 +22,7 @@ class Status:
     Attributes:
         parts: Groups, photos and each class's boxes, by part of the hold-out split.
         excluded: How many images are not used, by reason.
+        metadata: For each column, how many images have a value and how many different values there are.
         set_aside: Each file of a source that could not be ingested.
         steps: Whether dedupe, split and augment are not done, out of date or up to date.
     """
@@ -31,6 +32,7 @@ class Status:
     sources: pd.DataFrame
     parts: pd.DataFrame
     variants: int
+    metadata: pd.DataFrame
     excluded: dict[str, int]
     set_aside: pd.DataFrame
     steps: dict[str, freshness.State]
@@ -43,6 +45,7 @@ def status(*, workspace: Location | None = None) -> Status:
     with store.reading() as database:
         dataset = view.load(store, database)
         sources = database.read("sources").set_index("name")[["format", "train_only"]]
+        facts = metadata.table(database, dataset.images[dataset.images["parent"] == ""])
         steps = freshness.states(database, dataset)
         set_aside = ledger.set_aside(database.read("ledger", outcome="set aside"))
     originals = dataset.where(dataset.images["parent"] == "")
@@ -58,6 +61,7 @@ def status(*, workspace: Location | None = None) -> Status:
         sources.assign(**sizes).reset_index(),
         composition(dataset, "part"),
         len(dataset.images) - len(originals.images),
+        pd.DataFrame({"images": facts.count(), "values": facts.nunique()}).reset_index(names="column"),
         exclusions(dataset),
         set_aside,
         steps,

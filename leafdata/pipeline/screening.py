@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.errors import LeafdataError, UsageError, suggestion
+from leafdata.core.findings import KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
-from leafdata.pipeline.deduping import ensure_kinship
+from leafdata.pipeline.checking import find_faults
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Location, Workspace
@@ -29,6 +30,7 @@ def exclude(
     files: Location | Sequence[Location] = (),
     *,
     workspace: Location | None = None,
+    findings: Sequence[str] = (),
     reason: str | None = None,
     progress: Progress = SILENT,
 ) -> Screened:
@@ -36,64 +38,97 @@ def exclude(
 
     Args:
         files: Each an image id, a path, the end of a path, or a pattern such as `train/blurry_*`.
+        findings: Names from `check`, such as `blur`. Every image with that finding is excluded.
+        reason: Kept on record, after the finding's name.
     """
-    return _screen(Workspace(workspace), files, reason or "excluded by the user", progress)
+    store, (names, findings) = Workspace(workspace), _wishes(files, findings)
+    with store.changing(progress) as database:
+        before = _images(store, database)
+        rows = [
+            (image, "", reason or "excluded by the user")
+            for image in _with_twins(before, _find(database, before, names))
+        ]
+        if findings:
+            _, faults = find_faults(store, database, progress)
+            chosen = faults.loc[faults["finding"].isin(findings), ["image_id", "finding"]].drop_duplicates()
+            rows += [(image, name, f"{name}: {reason}" if reason else name) for image, name in chosen.to_numpy()]
+        database.write("exclusions", pd.DataFrame(rows, columns=["image_id", "finding", "reason"]))
+        return _changes(before, _images(store, database))
 
 
 def include(
-    files: Location | Sequence[Location] = (), *, workspace: Location | None = None, progress: Progress = SILENT
+    files: Location | Sequence[Location] = (),
+    *,
+    workspace: Location | None = None,
+    findings: Sequence[str] = (),
+    progress: Progress = SILENT,
 ) -> Screened:
-    """Take images back, or pick the one that stands for copies which disagree. `files` are as for `exclude`."""
-    return _screen(Workspace(workspace), files, "", progress)
+    """Take images back, or pick the one that stands for copies which disagree. The arguments are `exclude`'s.
 
-
-def _screen(store: Workspace, files: Location | Sequence[Location], reason: str, progress: Progress) -> Screened:
-    wanted = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    if not wanted:
-        raise UsageError("Name at least one file.")
+    An image that was excluded for two findings comes back when both are included, or when it is named.
+    """
+    store, (names, findings) = Workspace(workspace), _wishes(files, findings)
     with store.changing(progress) as database:
-        ensure_kinship(store, database, progress)
-        before = _originals(store, database)
-        chosen = before[before.index.isin([image for text in wanted for image in _find(database, before, text)])]
-        if reason:
-            database.write("verdicts", pd.DataFrame({"image_id": chosen.index, "verdict": "exclude", "reason": reason}))
-        else:
-            _take_back(database, before, chosen)
-        after = _originals(store, database)
+        before = _images(store, database)
+        chosen = _find(database, before, names)
+        database.delete_each("exclusions", "finding", findings)
+        database.delete_each("exclusions", "image_id", _with_twins(before, chosen))
+        _pick(database, before, chosen[(chosen["reason"] == "") & (chosen["excluded"] != "")])
+        return _changes(before, _images(store, database))
+
+
+def _wishes(files: Location | Sequence[Location], findings: Sequence[str]) -> tuple[list[str], list[str]]:
+    names = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    findings = [findings] if isinstance(findings, str) else list(findings)
+    if not names and not findings:
+        raise UsageError("Name at least one file, or a finding of `leafdata check` with --finding.")
+    for name in set(findings) - KINDS.keys():
+        raise UsageError(f"There is no finding {name}.{suggestion(name, KINDS) or f' There are {listed(KINDS, 20)}.'}")
+    return names, findings
+
+
+def _images(store: Workspace, database: Database) -> pd.DataFrame:
+    images = view.for_screening(store, database, withdrawn_too=True).images
+    return images.assign(file=images["source"] + "/" + images["source_path"])
+
+
+def _changes(before: pd.DataFrame, after: pd.DataFrame) -> Screened:
     changed = after.loc[after["excluded"] != before["excluded"], ["file", "excluded"]]
     return Screened(changed.reset_index(names="id"), int((after["excluded"] == "").sum()))
 
 
-def _take_back(database: Database, images: pd.DataFrame, chosen: pd.DataFrame) -> None:
-    """The user's own exclusion is simply undone. A rule's is overruled, in place of any earlier pick for that photo."""
-    own = chosen["verdict"] == "exclude"
-    picks = chosen[~own & (chosen["excluded"] != "")]
-    for _, faulty in picks[picks["problem"] != ""].iterrows():
-        raise LeafdataError(f"{faulty['file']}: {faulty['problem']}. Mend the source and ingest it again.")
+def _with_twins(images: pd.DataFrame, chosen: pd.DataFrame) -> "pd.Index[str]":
+    """Files with the same bytes and labels share a fate, or one would just stand in for the other."""
+    return images.index[(images["sha256"] + images["labels_hash"]).isin(chosen["sha256"] + chosen["labels_hash"])]
+
+
+def _pick(database: Database, images: pd.DataFrame, picks: pd.DataFrame) -> None:
+    """Overrule the rule that excludes these, in place of any earlier pick for their photos."""
+    for _, withdrawn in picks[picks["problem"] != ""].iterrows():
+        raise LeafdataError(f"{withdrawn['file']}: {withdrawn['problem']}. Mend the source and ingest it again.")
     for _, rivals in picks[picks.duplicated("photo", keep=False)].groupby("photo"):
         raise LeafdataError(f"{listed(rivals['file'])} are copies of one photo. Pick one of them.")
-    earlier_picks = images.index[images["photo"].isin(picks["photo"]) & (images["verdict"] == "include")]
-    database.delete_each("verdicts", "image_id", [*chosen.index[own], *earlier_picks])
-    database.write("verdicts", pd.DataFrame({"image_id": picks.index, "verdict": "include", "reason": ""}))
+    database.delete_each("picks", "image_id", images.index[images["photo"].isin(picks["photo"])])
+    database.write("picks", pd.DataFrame({"image_id": picks.index}))
 
 
-def _originals(store: Workspace, database: Database) -> pd.DataFrame:
-    images = view.load(store, database).images
-    return images.assign(file=images["source"] + "/" + images["source_path"])[images["parent"] == ""]
-
-
-def _find(database: Database, images: pd.DataFrame, text: str) -> list[str]:
-    if text in images.index:
-        return [text]
-    tail = "/" + text.replace("\\", "/").removeprefix("./")
-    files = "/" + images["file"]
+def _find(database: Database, images: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     roots = database.read("sources").set_index("name")["path"].map(lambda path: Path(path).as_posix())
-    on_disk = images["source"].map(roots) + "/" + images["source_path"] == Path(text).resolve().as_posix()
-    for exact in (on_disk, files == tail, "/" + images["source_path"] == tail, files.str.endswith(tail)):
-        if exact.sum() > 1:
-            raise LeafdataError(f"{text} could be {listed(images.loc[exact, 'file'])}. Give more of its path.")
-        if exact.any():
-            return list(images.index[exact])
+    on_disk = images["source"].map(roots).astype("str") + "/" + images["source_path"]
+    return images[images.index.isin([image for name in names for image in _find_one(images, on_disk, name)])]
+
+
+def _find_one(images: pd.DataFrame, on_disk: "pd.Series[str]", name: str) -> "pd.Index[str]":
+    if name in images.index:
+        return pd.Index([name])
+    tail, files = "/" + name.replace("\\", "/").removeprefix("./"), "/" + images["file"]
+    for exact in (on_disk == Path(name).resolve().as_posix(), files == tail, files.str.endswith(tail)):
+        at_top = exact & ("/" + images["source_path"] == tail)
+        named = images[at_top if at_top.any() else exact]
+        if len(named) > 1:
+            raise LeafdataError(f"{name} could be {listed(named['file'])}. Give more of its path.")
+        if len(named):
+            return named.index
     if not (like := files.str.match(fnmatch.translate(f"*{tail}"))).any():
-        raise LeafdataError(f"No image in the workspace is {text}.")
-    return list(images.index[like])
+        raise LeafdataError(f"No image in the workspace is {name}.")
+    return images.index[like]

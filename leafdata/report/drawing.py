@@ -2,13 +2,13 @@
 
 import base64
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from leafdata.core import images
-from leafdata.core.boxes import Box
+from leafdata.core.boxes import CORNERS, Box
 from leafdata.core.images import Pixels
 
 # Told apart with any colour vision, and found on no leaf.
@@ -20,6 +20,19 @@ class Mark(NamedTuple):
     colour: str
     bold: bool = True
     text: str = ""
+
+
+class Card(NamedTuple):
+    """A picture on a page: its data URI, its caption and the file that it shows."""
+
+    picture: str
+    title: str
+    origin: str
+
+
+def in_shares(box: dict[str, Any], photo: dict[str, Any]) -> Box:
+    x1, y1, x2, y2 = (box[name] / photo["width" if name[0] == "x" else "height"] for name in CORNERS)
+    return x1, y1, x2, y2
 
 
 def marked(pixels: Pixels, marks: Iterable[Mark], window: Box = (0, 0, 1, 1), side: int | None = None) -> Pixels:

@@ -9,23 +9,16 @@ import numpy as np
 import pandas as pd
 
 from leafdata.core import images
-from leafdata.core.boxes import CORNERS, Box, corners, overlaps
+from leafdata.core.boxes import CORNERS, corners, overlaps
 from leafdata.core.dataset import rows
 from leafdata.core.parallel import in_threads
 from leafdata.curate.selection import photo_shares
-from leafdata.report.drawing import PREDICTION, TRUTH, Mark, data_uri, marked, window_around
+from leafdata.report.drawing import PREDICTION, TRUTH, Card, Mark, data_uri, in_shares, marked, window_around
 from leafdata.study.scoring import ScoredJob
 from leafdata.workspace.store import stored_path
 
 CARDS = 18
 _CARD_SIDE = 300
-
-
-@dataclass(frozen=True)
-class Card:
-    picture: str
-    title: str
-    origin: str
 
 
 @dataclass(frozen=True)
@@ -82,12 +75,7 @@ class _Painter:
         others = self._truth if is_false else self._said
         others = others[others["image_id"] == box["image_id"]]
         ious = overlaps(np.array([[box[name] for name in CORNERS]]), corners(others))[0]
-        title = box["class"] + (f" {box['score']:.2f}" if is_false else "")
+        title = f"{box['class']} {box['score']:.2f}" if is_false else str(box["class"])
         if ious.max(initial=0) >= 0.5 and (other := others["class"].iloc[ious.argmax()]) != box["class"]:
             return f"{title}, {'labelled' if is_false else 'taken for'} {other}"
         return title
-
-
-def in_shares(box: dict[str, Any], photo: dict[str, Any]) -> Box:
-    x1, y1, x2, y2 = (box[name] / photo["width" if name[0] == "x" else "height"] for name in CORNERS)
-    return x1, y1, x2, y2

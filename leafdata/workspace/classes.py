@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import pandas as pd
-
-from leafdata.core.classes import class_key, picks
+from leafdata.core.classes import class_key, near_spellings, picks
 from leafdata.core.dataset import rows
 from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.core.words import listed
@@ -21,17 +19,22 @@ def name_labels(
 ) -> None:
     """Name a source's labels. One that was renamed or dropped stays so, unless `rename` or a new pick speaks of it."""
     known = {(row["source"], row["label"]): row["name"] for row in rows(database.read("classes").fillna(""))}
-    renamed = {class_key(old): new for old, new in rename.items()}
     names = {}
     for label in labels:
         name = known.get((source, label), label)
         if only and (pick_again or (source, label) not in known):
             name = (name or label) if picks(only, label) else ""
-        names[label] = name and renamed.get(class_key(label), name)
+        names[label] = name and (_new_name(rename, label) or name)
     elsewhere = [name for (owner, _), name in known.items() if owner != source]
     spelling = _spellings([*elsewhere, *rename.values(), *known.values(), *names.values()])
     table = [(source, label, spelling[class_key(name)] or None) for label, name in names.items()]
-    database.write("classes", pd.DataFrame(table, columns=["source", "label", "name"]))
+    database.write_rows("classes", ["source", "label", "name"], table)
+    # A spelling that has left the source is forgotten, unless a withdrawn image still has it.
+    left = {label for owner, label in known if owner == source} - set(labels)
+    for label in left:
+        owners = database.read("boxes", ["outline"], label=label)["image_id"]
+        if not owners.isin(database.read("images", source=source)["id"]).any():
+            database.delete("classes", source=source, label=label)
 
 
 def _spellings(names: Sequence[str]) -> dict[str, str]:
@@ -46,7 +49,44 @@ def require_known(wanted: Sequence[str], known: Sequence[str], option: str) -> N
             raise LeafdataError(f"{option} {name}: there is no such class.{hint}")
 
 
-def merged_spellings(database: Database) -> dict[str, list[str]]:
-    """The classes that stand for more than one spelling, with those."""
+def edit(
+    database: Database, rename: Mapping[str, str], drop: Sequence[str], restore: Sequence[str], source: str | None
+) -> None:
+    table = database.read("classes").fillna("")
+    own = table if source is None else table[table["source"] == source]
+    require_known([*rename], [*filter(None, own["name"])], "--rename")
+    require_known(drop, [*filter(None, own["name"])], "--drop")
+    require_known(restore, own["label"].tolist(), "--restore")
+    names = {}
+    for index, label, name in own[["label", "name"]].itertuples():
+        if picks(restore, label):
+            names[index] = label
+        elif name and picks(drop, name):
+            names[index] = ""
+        elif name and (new := _new_name(rename, name)):
+            names[index] = new
+    spelling = _spellings([*table["name"].drop(index=list(names)), *names.values()])
+    changed = [(*table.loc[at, ["source", "label"]], spelling[class_key(name)] or None) for at, name in names.items()]
+    database.write_rows("classes", ["source", "label", "name"], changed)
+
+
+def _new_name(rename: Mapping[str, str], name: str) -> str:
+    return next((" ".join(new.split()) for old, new in rename.items() if picks([old], name)), "")
+
+
+def in_use(database: Database) -> list[str]:
+    return sorted(database.read("classes")["name"].dropna().unique())
+
+
+def merges(database: Database) -> list[str]:
+    """A sentence for each class that stands for more than one spelling."""
     labels = database.read("classes").dropna().groupby("name")["label"].unique()
-    return {str(name): sorted(spellings) for name, spellings in labels.items() if len(spellings) > 1}
+    return [f"One class, {name}, stands for {listed(sorted(own))}." for name, own in labels.items() if len(own) > 1]
+
+
+def warnings(database: Database) -> list[str]:
+    """A sentence for each pair of classes that may be one."""
+    return [
+        f'{first} and {second} are spelled alike. If they are one class: leafdata classes --rename "{second}={first}"'
+        for first, second in near_spellings(in_use(database))
+    ]

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,19 +28,27 @@ class Database:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def read(self, table: str, **equal: object) -> pd.DataFrame:
-        columns = {row[1]: row[2] for row in self._connection.execute(f"PRAGMA table_info({table})")}
-        found = self._connection.execute(f"SELECT * FROM {table}{_where(equal)}", list(equal.values())).fetchall()
-        types = {name: "bool" if name in _FLAGS else _TYPES[kind] for name, kind in columns.items()}
-        return pd.DataFrame(found, columns=list(columns)).astype(types)
+    def read(self, table: str, without: Collection[str] = (), **equal: object) -> pd.DataFrame:
+        """The rows that have these values, without the named columns."""
+        described = self._connection.execute(f"PRAGMA table_info({table})")
+        types = {
+            name: "bool" if name in _FLAGS else _TYPES[kind] for _, name, kind, *_ in described if name not in without
+        }
+        query = f"SELECT {', '.join(map(_quoted, types))} FROM {table}{_where(equal)}"
+        # In pieces, since rows as Python objects take several times the memory of a table.
+        pieces = pd.read_sql(query, self._connection, params=list(equal.values()), chunksize=50_000)  # type: ignore[arg-type]
+        return pd.concat([piece.astype(types) for piece in pieces], ignore_index=True)
 
     def write(self, table: str, rows: pd.DataFrame) -> None:
         """Add rows, updating those whose key is taken."""
-        names = [f'"{name}"' for name in rows.columns]
+        self.write_rows(table, list(rows.columns), zip(*(rows[name].tolist() for name in rows.columns), strict=True))
+
+    def write_rows(self, table: str, columns: list[str], rows: Iterable[tuple[object, ...]]) -> None:
+        names = list(map(_quoted, columns))
         self._connection.executemany(
             f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
             f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in names)}",
-            zip(*(rows[name].tolist() for name in rows.columns), strict=True),
+            rows,
         )
 
     def delete(self, table: str, **equal: object) -> None:
@@ -55,6 +63,10 @@ class Database:
 
     def record_step(self, name: str, settings: object, inputs: str) -> None:
         self._connection.execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", [name, json.dumps(settings), inputs])
+
+
+def _quoted(column: str) -> str:
+    return f'"{column}"'
 
 
 def _where(equal: dict[str, object]) -> str:

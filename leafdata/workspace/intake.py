@@ -6,19 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from leafdata.core.files import write_bytes
+from leafdata.workspace.previews import preview_path
 from leafdata.workspace.store import Workspace, stored_path
 
 
 class Intake:
     """New photos wait in the cache until all of their sources have been read."""
 
-    def __init__(self, store: Path, waiting_room: Path) -> None:
-        self._store, self._waiting_room = store, waiting_room
-        self._stored = {path.name for path in store.glob("*/*")}
+    def __init__(self, workspace: Workspace, waiting_room: Path) -> None:
+        self._store, self._cache, self._waiting_room = workspace.images, workspace.cache, waiting_room
+        self._stored = {path.name for path in self._store.glob("*/*")}
         self.admitted: list[Path] = []
 
-    def keep(self, name: str, data: bytes) -> None:
+    def keep(self, name: str, data: bytes, preview: bytes) -> None:
         if name not in self._stored:
+            if preview:
+                write_bytes(preview_path(self._cache, name.partition(".")[0]), preview)
             # Of two threads with the same bytes, the first writes them.
             with suppress(FileExistsError), open(f"{self._waiting_room}/{name}", "xb") as file:  # noqa: PTH123
                 file.write(data)
@@ -38,7 +42,7 @@ def taking_in(workspace: Workspace) -> Iterator[Intake]:
     waiting_room = workspace.cache / "incoming"
     shutil.rmtree(waiting_room, ignore_errors=True)  # what a killed ingest left may be cut short
     waiting_room.mkdir(parents=True)
-    intake = Intake(workspace.images, waiting_room)
+    intake = Intake(workspace, waiting_room)
     try:
         yield intake
     except Exception:

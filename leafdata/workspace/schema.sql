@@ -60,12 +60,23 @@ CREATE TABLE boxes (
 );
 CREATE INDEX boxes_by_image ON boxes (image_id);
 
--- The user's word on an image: include or exclude.
-CREATE TABLE verdicts (
-    image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,
-    verdict TEXT NOT NULL,
-    reason TEXT NOT NULL
+CREATE TABLE metadata (
+    image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (image_id, key)
 );
+
+-- What the user has excluded: for a finding of `check` or, with no finding, by name.
+CREATE TABLE exclusions (
+    image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    finding TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (image_id, finding)
+);
+
+-- What the user has included against a rule.
+CREATE TABLE picks (image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE);
 
 CREATE TABLE kinship (
     image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,

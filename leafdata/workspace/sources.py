@@ -1,7 +1,6 @@
 """Records a source that has been read, changing only what differs from the last time."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -35,7 +34,7 @@ def record(
     database: Database, path: Path, tables: SourceTables, options: ReadOptions, flags: dict[str, bool | None]
 ) -> Changes:
     """`flags` are `train_only` and `keep_derived`; None keeps what the source had."""
-    photos = tables.photos.assign(labels_hash=_labels_hashes(tables))
+    photos = tables.photos
     contents = fingerprint(sorted(photos["sha256"] + photos["labels_hash"]))
     known = database.read("sources")
     name = _name(known, path, tables.name, contents)
@@ -46,13 +45,6 @@ def record(
     database.delete("ledger", source=name)
     database.write("ledger", tables.ledger.assign(source=name))
     return _update_images(database, name, photos, tables)
-
-
-def _labels_hashes(tables: SourceTables) -> list[str]:
-    shapes_of = defaultdict(list)
-    for path, *shape in zip(*(tables.shapes[column].tolist() for column in SHAPE_COLUMNS), strict=True):
-        shapes_of[path].append(shape)
-    return [fingerprint(shapes_of[path]) for path in tables.photos["source_path"].tolist()]
 
 
 def _name(known: pd.DataFrame, path: Path, wish: str, contents: str) -> str:
@@ -75,9 +67,9 @@ def _update_images(database: Database, source: str, photos: pd.DataFrame, tables
     database.write("images", photos[photos.index.isin(added.union(updated))].reset_index())
     database.delete_each("boxes", "image_id", relabelled)
     database.delete_each("variants", "parent", relabelled)
-    image_ids = tables.shapes["source_path"].map(pd.Series(photos.index, photos["source_path"]))
-    boxes = tables.shapes.drop(columns="source_path").assign(image_id=image_ids)
-    database.write("boxes", boxes[image_ids.isin(added.union(relabelled))])
+    paths = photos.loc[photos.index.isin(added.union(relabelled)), "source_path"]
+    boxes = ((image, *shape) for image, path in paths.items() for shape in tables.shapes.get(path) or ())
+    database.write_rows("boxes", ["image_id", *SHAPE_COLUMNS], boxes)
 
     absent = before.drop(index=kept)
     reasons = tables.ledger[tables.ledger["kind"] == "images"].set_index("path")["reason"]

@@ -19,6 +19,7 @@ from leafdata.workspace.database import Database
 Location: TypeAlias = str | os.PathLike[str]
 
 DEFAULT_FOLDER = "leafdata-workspace"
+_LOCK = "leafdata.lock"
 
 
 class Workspace:
@@ -29,7 +30,7 @@ class Workspace:
         root = self.folder.resolve()
         self.images, self.variants = root / "images", root / "variants"
         self.cache, self.runs = root / "cache", root / "runs"
-        self._database, self._lock = root / WORKSPACE_MARK, FileLock(root / "lock")
+        self._database, self._lock = root / WORKSPACE_MARK, FileLock(root / _LOCK)
 
     @property
     def exists(self) -> bool:
@@ -76,13 +77,10 @@ class Workspace:
         """Lock the workspace, making it if need be. A new one is removed again if the block fails."""
         root = self._database.parent
         new_folders = [folder for folder in (root, *root.parents) if not folder.exists()]
-        ours = {"lock", self._database.name, self._database.with_suffix(".partial").name}
-        if not new_folders and not self.exists:
-            others = {entry.name for entry in root.iterdir() if not entry.name.startswith(".")} - ours
-            if others and not self.exists:
-                raise LeafdataError(
-                    f"{self.folder} holds other files and is not a workspace. Pass -w with a new folder."
-                )
+        names = set() if new_folders else {entry.name for entry in root.iterdir() if not entry.name.startswith(".")}
+        # The lock is the first file of a workspace, so with it another command is making one, or was killed at that.
+        if names and names.isdisjoint([_LOCK, WORKSPACE_MARK]):
+            raise LeafdataError(f"{self.folder} holds other files and is not a workspace. Pass -w with a new folder.")
         root.mkdir(parents=True, exist_ok=True)
         with self._holding_lock(progress):
             is_new = not self.exists
@@ -92,17 +90,17 @@ class Workspace:
                 yield
             except BaseException:
                 if is_new:
-                    self._remove(ours, new_folders)
+                    self._remove(new_folders)
                 raise
 
-    def _remove(self, files: Collection[str], folders: list[Path]) -> None:
+    def _remove(self, folders: list[Path]) -> None:
         for folder in (self.images, self.cache):
             shutil.rmtree(folder, ignore_errors=True)
-        for name in set(files) - {"lock"}:
-            self._database.with_name(name).unlink(missing_ok=True)
+        for path in (self._database, self._database.with_suffix(".partial")):
+            path.unlink(missing_ok=True)
         self._lock.release(force=True)
         with suppress(OSError):  # another command may have moved in
-            self._database.with_name("lock").unlink(missing_ok=True)
+            self._database.with_name(_LOCK).unlink(missing_ok=True)
             for folder in folders:
                 folder.rmdir()
 

@@ -16,23 +16,48 @@ def ingested_images(workspace: Workspace, database: Database) -> pd.DataFrame:
     return images.assign(path=stored_paths(workspace.images, images["sha256"] + images["suffix"]))
 
 
-def load(workspace: Workspace, database: Database) -> Dataset:
-    """Every ingested image and every variant, excluded ones too."""
-    images = (
-        ingested_images(workspace, database)
-        .join(database.read("sources").set_index("name")[["train_only", "keep_derived"]], on="source")
-        .join(database.read("verdicts").set_index("image_id"))
+def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
+    """The ingested images, with all that their sources, the user and `dedupe` say of them."""
+    images = ingested_images(workspace, database)
+    reasons = database.read("exclusions").sort_values("reason").groupby("image_id")["reason"].agg("; ".join)
+    return (
+        images.join(database.read("sources").set_index("name")[["train_only", "keep_derived"]], on="source")
         .join(database.read("kinship").set_index("image_id"))
-        .fillna({"verdict": "", "reason": "", "photo": "", "group": ""})
+        .fillna({"photo": "", "group": ""})
+        .assign(
+            reason=reasons.reindex(images.index, fill_value=""),
+            picked=images.index.isin(database.read("picks")["image_id"]),
+        )
     )
-    names = database.read("classes")
-    boxes = _named(database.read("boxes"), images, names)
+
+
+def for_screening(workspace: Workspace, database: Database, withdrawn_too: bool = False) -> Dataset:
+    """The ingested images alone, without outlines. It needs no `dedupe`: failing that, the same bytes are one photo."""
+    images = _curated(workspace, database)
+    known = images["photo"].where(images["photo"] != "").groupby(images["sha256"]).transform("first")
+    images["photo"] = known.fillna(images["sha256"])
+    boxes = _named(database.read("boxes", without=["outline"]), images, database.read("classes"))
+    images = images.join(selection.select(images, boxes))
+    dataset = Dataset(images, boxes[boxes["class"].notna()], ())
+    return dataset if withdrawn_too else dataset.where(images["problem"] == "")
+
+
+def classes_of(dataset: Dataset, ids: "pd.Index[str]") -> list[str]:
+    """For each of these images, its classes in a line."""
+    classes = dataset.boxes[dataset.boxes["image_id"].isin(ids)].groupby("image_id")["class"].unique()
+    return [", ".join(sorted(classes.get(image, ["background"]))) for image in ids]
+
+
+def load(workspace: Workspace, database: Database, outlines: bool = False) -> Dataset:
+    """Every ingested image and every variant, excluded ones too. Outlines are large, so they come only on request."""
+    images, names, without = _curated(workspace, database), database.read("classes"), [] if outlines else ["outline"]
+    boxes = _named(database.read("boxes", without), images, names)
     images = images.join(selection.select(images, boxes))
     images = images.assign(parent="", name=images["source_path"], original_sha256=images["sha256"])
     variants = _variants(workspace, database, images)
     if len(variants):
         images = pd.concat([images, variants])
-        boxes = pd.concat([boxes, _named(database.read("variant_boxes"), variants, names)], ignore_index=True)
+        boxes = pd.concat([boxes, _named(database.read("variant_boxes", without), variants, names)], ignore_index=True)
     boxes = boxes[boxes["class"].notna()]
     present = boxes.loc[boxes["image_id"].isin(images.index[images["problem"] == ""]), "class"]
     return Dataset(_placed(database, images), boxes, tuple(sorted(present.unique())))
