@@ -96,7 +96,7 @@ def tables(workspace=None):
     """`images.csv` and `boxes.csv`, with an empty cell as empty text."""
     with tempfile.TemporaryDirectory() as folder:
         leafdata.export(folder, "csv", workspace=workspace)
-        read = {"keep_default_na": False, "dtype": {"fold": str, "class": str}}
+        read = {"keep_default_na": False, "dtype": dict.fromkeys(["fold", "class", "plot", "day"], str)}
         return pd.read_csv(f"{folder}/images.csv", **read), pd.read_csv(f"{folder}/boxes.csv", **read)
 
 

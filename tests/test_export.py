@@ -1,12 +1,17 @@
 import json
+import os
+import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from benchmarks.timing import mongodb
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from making import boxes_by_path, field, jpeg, labelled, snapshot, tables, voc, write
+from making import boxes_by_path, field, jpeg, labelled, leaf_photo, plantvillage_name, snapshot, tables, voc, write
 from PIL import Image
 from pycocotools.coco import COCO
 from test_inputs_labelimg import turned_photo
@@ -66,6 +71,63 @@ def test_export_then_ingest_loses_nothing_that_the_format_can_hold(format, flags
         assert contents(root / "second", flags) == contents(root / "first", flags)
 
 
+@settings(max_examples=8)
+@given(seed=st.integers(0, 10**6))
+def test_the_csv_tables_beside_the_photos_are_labels_again(seed):
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        leafdata.ingest(random_source(root / "source", seed, False), workspace=root / "first")
+        leafdata.export(root / "out", "csv", workspace=root / "first")
+        shutil.copytree(root / "source", root / "out", ignore=shutil.ignore_patterns("*.json"), dirs_exist_ok=True)
+        leafdata.ingest(root / "out", workspace=root / "second")
+        assert contents(root / "second", []) == contents(root / "first", [])
+
+
+@pytest.mark.parametrize("format", ["yolo", "coco", "voc"])
+def test_derived_boxes_stay_derived(format):
+    village = {f"healthy/{plantvillage_name(n, f'GH Leaf {n}')}.JPG": leaf_photo(n) for n in range(4)}
+    leafdata.ingest([field(photos=10), write("village", village)])
+    leafdata.export("out", format)
+    leafdata.ingest("out", workspace="second")
+    assert contents("second", ["derived"]) == contents(None, ["derived"])
+
+
+LOADED_BY_FIFTYONE = """
+import json, pathlib, fiftyone as fo
+
+def load(format, part):
+    return fo.Dataset.from_dir(**{
+        "yolo": dict(dataset_type=fo.types.YOLOv5Dataset, yaml_path="yolo/data.yaml", split=part),
+        "coco": dict(
+            dataset_type=fo.types.COCODetectionDataset, data_path=f"coco/{part}",
+            labels_path=f"coco/{part}/annotations.json", label_types="detections",
+        ),
+        "voc": dict(dataset_type=fo.types.VOCDetectionDataset, dataset_dir=f"voc/{part}"),
+    }[format], label_field="truth")
+
+for format in ("yolo", "coco", "voc"):
+    samples = [sample for part in ("train", "val", "test") for sample in load(format, part)]
+    found = {each.filename: [[box.label, *box.bounding_box] for box in each.truth.detections] for each in samples}
+    pathlib.Path(f"{format}.json").write_text(json.dumps(found))
+"""
+
+
+@pytest.mark.skipif(not shutil.which("mongod"), reason="FiftyOne needs a mongod on PATH")
+def test_fiftyone_loads_the_exports():
+    leafdata.ingest(field())
+    for format in ("yolo", "coco", "voc"):
+        leafdata.export(format, format)
+    with mongodb() as address:
+        environment = os.environ | {"FIFTYONE_DATABASE_URI": address}
+        subprocess.run([sys.executable, "-c", LOADED_BY_FIFTYONE], env=environment, check=True)
+    for format in ("yolo", "coco", "voc"):
+        found = {
+            file: [(name, *np.round([100 * x, 80 * y, 100 * (x + w), 80 * (y + h)], 3)) for name, x, y, w, h in boxes]
+            for file, boxes in json.loads(Path(f"{format}.json").read_text()).items()
+        }
+        assert found == boxes_by_path()
+
+
 def test_pycocotools_loads_the_export():
     leafdata.ingest(field())
     leafdata.export("out", "coco")
@@ -101,7 +163,7 @@ def test_a_turned_photo_is_exported_upright():
     data, size, box = turned_photo(6)
     leafdata.ingest([field(), write("phone", {"phone.jpg": data, "phone.xml": voc(box, size=size)})])
     leafdata.export("out", "voc")
-    picture = Image.open(next(Path("out").glob("*/phone.jpg")))
+    picture = Image.open(next(Path("out").rglob("phone.jpg")))
     assert (picture.size, dict(picture.getexif())) == (size, {})
     assert picture.convert("L").point(lambda level: level > 128).getbbox() == box[1:]
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from making import (
     SIZE,
     account,
@@ -15,6 +17,7 @@ from making import (
     jpeg,
     labelled,
     snapshot,
+    texture,
     voc,
     write,
     zipped,
@@ -282,3 +285,20 @@ def test_nothing_outside_the_source_is_reached():
         assert "entities" in result.set_aside.set_index("path").loc["b.jpg", "detail"]
         shutil.rmtree("leafdata-workspace")
     assert not list(Path().rglob("escaped.jpg"))
+
+
+@given(st.integers(0, 10**6), st.booleans())
+@settings(max_examples=300)
+def test_a_damaged_jpeg_is_accepted_only_if_it_decodes(seed, progressive):
+    random, data = np.random.default_rng(seed), bytearray(encoded(texture(1), progressive=progressive))
+    at = random.integers(len(data))
+    data[at : at + random.choice([4, 400, 10**6])] = random.choice([b"\xff" + random.bytes(3), b"", random.bytes(40)])
+
+    def works(read):
+        try:
+            read(bytes(data))
+        except images.UnreadableImageError:
+            return False
+        return True
+
+    assert works(images.inspect) == works(lambda data: images.load(data, 64))

@@ -25,7 +25,7 @@ def places(workspace=None):
 
 def exported(fold=None):
     leafdata.export("out", "voc", fold=fold)
-    parts = {part.name: {path.stem for path in part.glob("*.jpg")} for part in Path("out").iterdir()}
+    parts = {part.name: {path.stem for path in part.rglob("*.jpg")} for part in Path("out").iterdir()}
     shutil.rmtree("out")
     return parts
 

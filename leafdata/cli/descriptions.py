@@ -72,6 +72,10 @@ def ingested(result: Ingested) -> Lines:
 
 
 def status(result: Status) -> Lines:
+    if result.sources.empty:
+        yield f"{result.workspace} holds no sources."
+        yield Next("ingest SOURCE")
+        return
     sources = result.sources.assign(
         name=result.sources["name"] + result.sources["train_only"].map({True: " (train only)", False: ""})
     )
@@ -83,9 +87,7 @@ def status(result: Status) -> Lines:
         yield f"Metadata {column}: {counted(values, 'value')} on {counted(images, 'image')}."
     yield "; ".join(f"{step}: {state}" for step, state in result.steps.items()) + "."
     yield f"{counted(result.variants, 'variant')}; {counted(result.trained_models, 'trained model')}."
-    if result.sources.empty:
-        yield Next("ingest SOURCE")
-    elif result.steps["split"] != "up to date":
+    if result.steps["split"] != "up to date":
         yield Next("split")
     else:
         yield Next("augment") if result.steps["augment"] == "out of date" else _COMPARE

@@ -1,6 +1,8 @@
 """Decodes any photo to upright RGB."""
 
+import functools
 import io
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,8 +41,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }  # fmt: skip
 
-
-LARGE_SIDE, PREVIEW_SIDE = 1500, 384
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 
 
 class UnreadableImageError(LeafdataError):
@@ -57,7 +59,6 @@ class ImageFacts:
         suffix: The usual one for the file's real content.
         plain: Whether any tool reads the file as we do: an upright, opaque, 8-bit JPEG or PNG.
         taken_at: The capture time as `2024-05-08T14:38:00`, or empty.
-        preview: For a large picture, a small one as a JPEG file, since it had to be decoded anyway.
     """
 
     width: int
@@ -66,7 +67,6 @@ class ImageFacts:
     suffix: str
     plain: bool
     taken_at: str
-    preview: bytes
 
 
 @contextmanager
@@ -91,18 +91,34 @@ def _identified(data: bytes) -> Image.Image:
 
 
 def inspect(data: bytes) -> ImageFacts:
-    """Measure a picture, and decode it to its end to be sure that it is whole."""
+    """Measure a picture, and make sure that it decodes to its end."""
+    header = _header_of_whole_jpeg(data)
+    return _facts_of_header(header + _JPEG_END) if header else _facts(data)
+
+
+def _header_of_whole_jpeg(data: bytes) -> bytes:
+    """What precedes a JPEG's one scan, if that runs unbroken to the end marker. Such a scan cannot fail to decode."""
+    at = 2
+    while data.startswith(_JPEG_START) and data[at : at + 1] == b"\xff":
+        marker, at = data[at : at + 2], at + 2 + int.from_bytes(data[at + 2 : at + 4])
+        if marker == _JPEG_SCAN:
+            following = _JPEG_MARKER.search(data, at)
+            return data[:at] if following and following[0] == _JPEG_END else b""
+    return b""
+
+
+def _facts(data: bytes) -> ImageFacts:
     with _opened(data) as image:
         plain = image.format in ("JPEG", "PNG") and image.mode in ("RGB", "L") and not image.has_transparency_data
-        stored, preview = image.size, b""
-        if max(stored) >= LARGE_SIDE:
-            preview = encode(_upright(image, PREVIEW_SIDE))
-        else:
-            image.draft("L", (1, 1))
-            image.load()
+        stored = image.size
+        image.draft("L", (1, 1))
+        image.load()
         orientation, suffix = _orientation(image), _SUFFIX_OF[str(image.format)]
         width, height = _upright_size(stored, image)
-        return ImageFacts(width, height, orientation, suffix, plain and orientation == 1, _capture_time(image), preview)
+        return ImageFacts(width, height, orientation, suffix, plain and orientation == 1, _capture_time(image))
+
+
+_facts_of_header = functools.lru_cache(maxsize=8)(_facts)  # the files of one export share theirs
 
 
 def _upright_size(stored: tuple[int, int], image: Image.Image) -> tuple[int, int]:
@@ -131,12 +147,23 @@ def load_with_size(source: Path | bytes, longest_side: int | None = None) -> tup
         return _upright(image, longest_side), _upright_size(stored, image)
 
 
+def load_grey(source: Path | bytes, least_side: int) -> Pixels:
+    """The upright grey levels, at whatever size from `least_side` up is the quickest to decode."""
+    with _opened(source) as image:
+        image.draft("L", shrunk(image.size, least_side))
+        grey = image if image.mode == "L" and not image.has_transparency_data else _to_rgb(image).convert("L")
+        return _turned(grey.reduce(max(1, max(grey.size) // least_side)), image)
+
+
 def _upright(image: Image.Image, longest_side: int | None) -> Pixels:
     size = shrunk(image.size, longest_side)
     drafted = image.draft(None, size)
     image.load()
     # A reduced JPEG is padded to whole pixels; the draft's box says which part is picture.
-    picture = _to_rgb(image).resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None, 3)
+    return _turned(_to_rgb(image).resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None, 3), image)
+
+
+def _turned(picture: Image.Image, image: Image.Image) -> Pixels:
     orientation = _orientation(image)
     return np.asarray(picture.transpose(_UPRIGHT[orientation]) if orientation > 1 else picture)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from leafdata.core.boxes import Floats
@@ -23,13 +24,15 @@ class Measures(NamedTuple):
     Attributes:
         sharpness: The log of fine detail over coarser detail, which contrast and exposure leave alone.
         brightness: The mean grey level.
-        burnt: The share of pixels that are nearly white.
+        lights: The grey level that a twentieth of the pixels lie above.
+        burnt: The share of pixels with a channel at its limit.
         red, blue: The log of that channel over green.
         highlight_red, highlight_blue: The same for the brightest tenth of the whole photo.
     """
 
     sharpness: float
     brightness: float
+    lights: float
     burnt: float
     red: float
     blue: float
@@ -44,13 +47,13 @@ def measure(pixels: Pixels, boxes: Floats) -> Measures:
     window = np.s_[top : top + height, left : left + width]
     grey, mask = cv2.cvtColor(pixels[window], cv2.COLOR_RGB2GRAY), region[window]
     colour = cv2.mean(pixels[window], mask)
-    brightness, burnt = cv2.mean(grey, mask)[0], cv2.mean((grey > 240).view(np.uint8), mask)[0]
+    up_to = cv2.calcHist([grey], [0], mask, [256], [0, 256]).cumsum() / cv2.countNonZero(mask)
+    unburnt = cv2.mean(cv2.inRange(pixels[window], np.zeros(3), np.full(3, 248.0)), mask)[0] / 255
+    exposure = float(256 - up_to.sum()), float(np.searchsorted(up_to, 0.95)), 1 - unburnt
     sparse = np.ascontiguousarray(pixels[::6, ::6]).reshape(-1, 3)
     levels, darker = sparse.sum(axis=1, dtype=np.int16), int(len(sparse) * (1 - _HIGHLIGHTS))
     highlights = sparse[levels >= np.partition(levels, darker)[darker]].mean(axis=0)
-    return Measures(
-        _sharpness(np.asarray(grey, np.uint8), mask), brightness, burnt, *_tint(*colour[:3]), *_tint(*highlights)
-    )
+    return Measures(_sharpness(np.asarray(grey, np.uint8), mask), *exposure, *_tint(*colour[:3]), *_tint(*highlights))
 
 
 def _region(shape: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8]:
@@ -64,14 +67,19 @@ def _region(shape: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8]:
 
 
 def _sharpness(grey: Pixels, mask: NDArray[np.uint8]) -> float:
-    """Curvature at one pixel against curvature at a few, in whichever direction is softer, as shake blurs only one."""
-    level = grey.astype(np.float32)
-    smooth = cv2.blur(level, (5, 5))
-    ratios = []
-    for order in ((2, 0), (0, 2)):
-        fine, coarse = (cv2.norm(cv2.Sobel(each, -1, *order), cv2.NORM_L2, mask) for each in (level, smooth))
-        ratios.append((fine + 1) / (coarse + 1))
-    return math.log(min(ratios))
+    """Fine edges against coarse ones. The fine ones are taken in the softest direction, as shake blurs only one."""
+    coarse = cv2.blur(grey, (5, 5))
+    fine = cv2.addWeighted(grey, 1, coarse, -1, 128)
+    return math.log(_edge_strengths(fine, mask)[0] / math.sqrt(math.prod(_edge_strengths(coarse, mask))))
+
+
+def _edge_strengths(grey: MatLike, mask: NDArray[np.uint8]) -> tuple[float, float]:
+    """The typical slope in the weakest direction and in the strongest, from the structure tensor."""
+    across, down = cv2.spatialGradient(grey)
+    area = cv2.countNonZero(mask)
+    xx, yy, both = (cv2.norm(slope, cv2.NORM_L2SQR, mask) / area for slope in (across, down, across + down))
+    mean, gap = (xx + yy) / 2 + 0.05, math.hypot(xx - yy, both - xx - yy) / 2
+    return math.sqrt(mean - gap), math.sqrt(mean + gap)
 
 
 def _tint(red: float, green: float, blue: float) -> tuple[float, float]:

@@ -31,8 +31,7 @@ from leafdata.formats.scan import Scan
 from leafdata.formats.shelf import Shelf
 from leafdata.formats.tree import UnreadableFileError, open_source
 
-# Given each good photo's name `<hash><suffix>`, its bytes, and its preview if it is large.
-Keep: TypeAlias = Callable[[str, bytes, bytes], None]
+Keep: TypeAlias = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
 Row: TypeAlias = tuple[Any, ...]
 
 PHOTO_COLUMNS = [
@@ -116,13 +115,13 @@ class _PhotoReader:
     def _fit(self, annotation: Annotation, facts: images.ImageFacts, data: bytes) -> Fitted:
         if annotation.format != class_folders.FORMAT:
             return fit(annotation, facts, self._options.boxes_frame)
-        box, doubtful = find_leaf(facts.preview or data)
+        box, doubtful = find_leaf(data)
         annotation.shapes = [shape._replace(box=box) for shape in annotation.shapes]
         return Fitted(fit(annotation, facts).shapes, ledger.DOUBTFUL if doubtful else "")
 
     def _take(self, path: str, data: bytes, facts: images.ImageFacts, fitted: Fitted) -> Row:
         sha256, derived = content_hash(data), path in self._derived
-        self._keep(sha256 + facts.suffix, data, facts.preview)
+        self._keep(sha256 + facts.suffix, data)
         self._shapes[path] = shapes = [
             (s.label, *s.box, s.derived or derived, s.difficult, s.crowd, json.dumps(s.outline) if s.outline else "")
             for s in fitted.shapes

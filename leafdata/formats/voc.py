@@ -63,14 +63,15 @@ def _shape(element: etree._Element, where: str) -> Shape:
 
 
 def write(parts: Mapping[str, Dataset], out: Path) -> None:
-    """A folder for each part, with an XML file beside each picture, as LabelImg opens it."""
+    """A folder for each part, with `data/` and `labels/`. FiftyOne would take XML beside the pictures for pictures."""
     for part, dataset in parts.items():
-        names = write_pictures(dataset, out / part)
+        names = write_pictures(dataset, out / part / "data")
+        (out / part / "labels").mkdir()
         for image, boxes in dataset.records():
             name = names[image["id"]]
             size = E.size(E.width(str(image["width"])), E.height(str(image["height"])), E.depth("3"))
             root = E.annotation(E.folder(part), E.filename(name), size, *map(_object, boxes))
-            (out / part / name).with_suffix(".xml").write_bytes(etree.tostring(root, pretty_print=True))
+            (out / part / "labels" / name).with_suffix(".xml").write_bytes(etree.tostring(root, pretty_print=True))
 
 
 def _object(box: Mapping[str, Any]) -> etree._Element:

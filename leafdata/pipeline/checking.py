@@ -9,8 +9,10 @@ import pandas as pd
 
 from leafdata.core.boxes import corners
 from leafdata.core.dataset import Dataset, rows
-from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.errors import UsageError
 from leafdata.core.findings import KINDS, found
+from leafdata.core.images import load
+from leafdata.core.memo import Memo
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.curate import photo_measures, selection
@@ -20,8 +22,7 @@ from leafdata.formats.ledger import DOUBTFUL
 from leafdata.report.check_report import write_check_page
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
-from leafdata.workspace.memo import remembered
-from leafdata.workspace.previews import small_picture
+from leafdata.workspace.previews import small_file
 from leafdata.workspace.store import Location, Workspace
 
 
@@ -86,8 +87,7 @@ def find_faults(store: Workspace, database: Database, progress: Progress) -> tup
     The user's exclusions play no part, so that removing the worst photos does not make the next worst stand out.
     """
     dataset = view.for_screening(store, database)
-    if not len(dataset.images):
-        raise LeafdataError(f"{store.folder} holds no images. Run `leafdata ingest SOURCE`.")
+    store.require_images(dataset.images)
     images, step = dataset.images, database.step("check")
     conflicts = images[images["excluded"] == selection.CONFLICT].sort_values("photo", kind="stable")
     first_boxes = dataset.boxes.drop_duplicates("image_id").set_index("image_id")
@@ -115,16 +115,15 @@ def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> pd.Data
 
     def measure(image: dict[str, Any]) -> bytes:
         size = image["width"], image["height"]
-        pixels = small_picture(store.cache, image["path"], image["sha256"], max(size), photo_measures.SIDE)
+        pixels = load(small_file(store.cache, image), photo_measures.SIDE)
         return np.array(photo_measures.measure(pixels, places[positions.get(image["id"], [])] / (size * 2))).tobytes()
 
     box_counts = boxes["image_id"].value_counts().reindex(images.index, fill_value=0)  # a class may have been dropped
     keys = (images["sha256"] + images["labels_hash"] + box_counts.astype("str")).tolist()
     records = rows(images.reset_index(names="id")[["id", "path", "sha256", "width", "height"]])
-    known = remembered(
-        store.cache / "measures-1.sqlite", dict(zip(keys, records, strict=True)), measure, "Measuring", progress
-    )
-    values = np.frombuffer(b"".join(known[key] for key in keys)).reshape(len(keys), -1)
+    with Memo(store.cache / "measures-1.sqlite") as memo:
+        memo.fill(dict(zip(keys, records, strict=True)), measure, "Measuring", progress)
+        values = np.frombuffer(b"".join(memo[key] for key in keys)).reshape(len(keys), -1)
     return pd.DataFrame(values, images.index, list(photo_measures.Measures._fields))
 
 

@@ -58,6 +58,7 @@ def update_kinship(
 ) -> bool:
     """Bring kinship up to date, and say whether that took any work."""
     images, last = view.ingested_images(store, database), database.step("dedupe")
+    store.require_images(images)
     earlier = last.settings if last else {"without": []}
     settings, inputs = earlier if without is None else {"without": sorted(without)}, freshness.dedupe_inputs(images)
     if last == (settings, inputs):

@@ -16,7 +16,7 @@ from leafdata.report import spread
 from leafdata.report.drawing import PREDICTION, TRUTH, Card, Mark, data_uri, in_shares, marked, window_around
 from leafdata.report.pages import write_page
 from leafdata.report.tables import Table
-from leafdata.workspace.previews import small_picture
+from leafdata.workspace import previews
 from leafdata.workspace.store import Workspace
 
 _MOST_CARDS = 36
@@ -89,8 +89,8 @@ class _Painter:
             marks.append(Mark(in_shares(subject, photo), PREDICTION if "finding" in subject else TRUTH, bold=False))
             window = window_around(marks[-1].box, photo["width"], photo["height"])
         close_up = max(window[2] - window[0], window[3] - window[1]) < 0.4
-        side = 2 * images.PREVIEW_SIDE if close_up else 5 * images.PREVIEW_SIDE // 6
-        pixels = small_picture(self._cache, photo["path"], photo["sha256"], max(photo["width"], photo["height"]), side)
+        file = Path(photo["path"]) if close_up else previews.small_file(self._cache, photo)
+        pixels = images.load(file, 4 * _CARD_SIDE if close_up else 4 * _CARD_SIDE // 3)
         title = ": ".join(filter(None, [subject["class"], subject["detail"]])) if "finding" in subject else ""
         return Card(
             data_uri(marked(pixels, marks, window, _CARD_SIDE)), title, f"{photo['source']}/{photo['source_path']}"

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from leafdata.core.files import write_bytes
-from leafdata.workspace.previews import preview_path
 from leafdata.workspace.store import Workspace, stored_path
 
 
@@ -15,14 +13,12 @@ class Intake:
     """New photos wait in the cache until all of their sources have been read."""
 
     def __init__(self, workspace: Workspace, waiting_room: Path) -> None:
-        self._store, self._cache, self._waiting_room = workspace.images, workspace.cache, waiting_room
+        self._store, self._waiting_room = workspace.images, waiting_room
         self._stored = {path.name for path in self._store.glob("*/*")}
         self.admitted: list[Path] = []
 
-    def keep(self, name: str, data: bytes, preview: bytes) -> None:
+    def keep(self, name: str, data: bytes) -> None:
         if name not in self._stored:
-            if preview:
-                write_bytes(preview_path(self._cache, name.partition(".")[0]), preview)
             # Of two threads with the same bytes, the first writes them.
             with suppress(FileExistsError), open(f"{self._waiting_room}/{name}", "xb") as file:  # noqa: PTH123
                 file.write(data)

@@ -42,6 +42,10 @@ class Workspace:
                 f"There is no workspace at {self.folder}. Run `leafdata ingest SOURCE`, or pass -w DIR."
             )
 
+    def require_images(self, images: pd.DataFrame) -> None:
+        if not len(images):
+            raise LeafdataError(f"{self.folder} holds no images. Run `leafdata ingest SOURCE`.")
+
     @contextmanager
     def reading(self) -> Iterator[Database]:
         self.require()

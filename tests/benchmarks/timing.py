@@ -1,0 +1,96 @@
+"""Times whole processes, and prints the tables that the docs show."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def then(self, other):
+        return Cost(self.seconds + other.seconds, max(self.megabytes, other.megabytes))
+
+
+def python(*arguments):
+    """The wall time and the peak memory of a Python process."""
+    with tempfile.TemporaryFile() as log:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{arguments} failed:\n{log.read().decode()[-3000:]}")
+    return Cost(seconds, peak / 2**20)
+
+
+def cli(*arguments):
+    return python("-m", "leafdata", *arguments)
+
+
+def api(code):
+    return python("-c", f"import leafdata; {code}")
+
+
+def peer(name, *arguments):
+    return python(Path(__file__).with_name("peers.py"), name, *arguments)
+
+
+@contextmanager
+def scratch():
+    """An empty current folder, so that each run makes its own default workspace."""
+    earlier = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir(earlier)
+
+
+def best_of(runs, job):
+    def once():
+        with scratch():
+            return job()
+
+    return min(once() for _ in range(runs))
+
+
+def print_header():
+    print("| job | input | CLI | API | peak memory | peer | peer's time | ratio |\n" + "|---" * 8 + "|", flush=True)
+
+
+def print_row(job, size, by_cli, by_api, peer_name="", by_peer=None):
+    """The ratio is to the slower of our two ways."""
+    ours = [f"{by_cli.seconds:.1f} s", f"{by_api.seconds:.1f} s", f"{max(by_cli.megabytes, by_api.megabytes):,.0f} MB"]
+    theirs = [f"{by_peer.seconds:.1f} s", f"{by_peer.seconds / max(by_cli, by_api).seconds:.1f}x"] if by_peer else ["", ""]
+    print("| " + " | ".join([job, size, *ours, peer_name, *theirs]) + " |", flush=True)
+
+
+@contextmanager
+def mongodb():
+    """A server for FiftyOne on loopback, from the `mongod` on PATH."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [shutil.which("mongod"), "--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port)]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+            try:
+                yield f"mongodb://127.0.0.1:{port}"
+            finally:
+                server.terminate()
