@@ -11,9 +11,13 @@ from leafdata.core.errors import UsageError as UsageError
 from leafdata.core.progress import Progress as Progress
 
 if TYPE_CHECKING:
+    from leafdata.pipeline.auditing import LeakError as LeakError
+    from leafdata.pipeline.auditing import audit as audit
     from leafdata.pipeline.augmenting import augment as augment
     from leafdata.pipeline.checking import check as check
     from leafdata.pipeline.deduping import dedupe as dedupe
+    from leafdata.pipeline.deduping import join as join
+    from leafdata.pipeline.deduping import part as part
     from leafdata.pipeline.demonstrating import demo as demo
     from leafdata.pipeline.editing import classes as classes
     from leafdata.pipeline.editing import remove as remove
@@ -31,9 +35,10 @@ if TYPE_CHECKING:
     from leafdata.pipeline.studying import train as train
 else:
     _NAMES_IN = {
+        "auditing": ["LeakError", "audit"],
         "augmenting": ["augment"],
         "checking": ["check"],
-        "deduping": ["dedupe"],
+        "deduping": ["dedupe", "join", "part"],
         "demonstrating": ["demo"],
         "editing": ["classes", "remove"],
         "exporting": ["export"],

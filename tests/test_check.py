@@ -92,7 +92,9 @@ def test_faulty_boxes():
         "sliver": [("rust", 10, 10, 11, 60)],
         "speck": [("rust", 10, 10, 12.5, 12.5)],
     }
-    files = {f"{stem}.{kind}": content for stem, own in boxes.items() for kind, content in (("jpg", ...), ("xml", voc(*own)))}
+    files = {
+        f"{stem}.{kind}": content for stem, own in boxes.items() for kind, content in (("jpg", ...), ("xml", voc(*own)))
+    }
     leafdata.ingest(write("source", files))
     about_boxes = {"repeated-box", "sliver", "small-box"}
     at_640, at_128 = ({pair for pair in findings(imgsz=side) if pair[0] in about_boxes} for side in (640, 128))
@@ -103,7 +105,9 @@ def test_faulty_boxes():
 def test_findings_about_whole_classes():
     lesions = labelled("lesions", {f"a{n}": ["rust", "scab"] if n < 3 else ["rust", "mildew"] for n in range(15)})
     whole = voc(("rust", 2, 2, 98, 78), ("mildew", 10, 10, 40, 40))
-    leaves = write("leaves", {f"b{n}.{kind}": whole if kind == "xml" else ... for n in range(12) for kind in ("jpg", "xml")})
+    leaves = write(
+        "leaves", {f"b{n}.{kind}": whole if kind == "xml" else ... for n in range(12) for kind in ("jpg", "xml")}
+    )
     leafdata.ingest([lesions, leaves])
     assert leafdata.check().classes[["finding", "class", "images"]].to_numpy().tolist() == [
         ["rare-class", "scab", 3],

@@ -40,7 +40,7 @@ def test_the_demo_learns_offline_and_says_that_it_is_synthetic():
     result = json.loads(done.stdout)
     assert [source["format"] for source in result["ingested"]["sources"]] == ["YOLO", "Pascal VOC", "class folders"]
     assert result["deduped"]["spare_copies"] > 0
-    assert result["deduped"]["leaking"] > 0
+    assert result["deduped"]["leak"]["copies"] > 0
     assert "synthetic" in result["notice"]
     assert result["notice"] in Path("leafdata-demo/report.html").read_text("utf-8")
     assert pd.read_csv("leafdata-demo/results.csv").query("`class` == 'all'")["map50"].min() > 0.5

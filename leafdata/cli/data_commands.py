@@ -15,7 +15,8 @@ _PANEL = "Data"
 
 RecipeOption: TypeAlias = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
 KeepCopiesOption: TypeAlias = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
-_Files: TypeAlias = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
+FilesArgument: TypeAlias = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
+EncodingOption: TypeAlias = Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")]
 _Findings: TypeAlias = Annotated[
     list[str] | None, Option("--finding", metavar="NAME", help="A finding of `check`, such as blur. Repeatable.")
 ]
@@ -43,7 +44,7 @@ def ingest(
     ] = None,
     metadata: Annotated[Path | None, Option(metavar="CSV", help="A table with a `file` column and any others.")] = None,
     path_pattern: Annotated[str | None, Option(metavar="PATTERN", help="Metadata from paths: {plot}/{day}/*")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")] = None,
+    encoding: EncodingOption = None,
     workspace: WorkspaceOption = None,
 ) -> object:
     """Read labelled photos into the workspace. Repeating it takes in only what has changed."""
@@ -110,7 +111,7 @@ def check(
 @command(app, _PANEL)
 def exclude(
     progress: Progress,
-    files: _Files = None,
+    files: FilesArgument = None,
     findings: _Findings = None,
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why; it is kept on record.")] = None,
     workspace: WorkspaceOption = None,
@@ -121,35 +122,10 @@ def exclude(
 
 @command(app, _PANEL)
 def include(
-    progress: Progress, files: _Files = None, findings: _Findings = None, workspace: WorkspaceOption = None
+    progress: Progress, files: FilesArgument = None, findings: _Findings = None, workspace: WorkspaceOption = None
 ) -> object:
     """Take images back, or pick one of several copies that disagree."""
     return leafdata.include(files or (), workspace=workspace, findings=findings or (), progress=progress)
-
-
-@command(app, _PANEL)
-def dedupe(
-    progress: Progress,
-    without: Annotated[
-        list[str] | None, Option(metavar="RULE", help="Turn a rule off from now on; `none` turns all on. Repeatable.")
-    ] = None,
-    workspace: WorkspaceOption = None,
-) -> object:
-    """Find copies, and photos of one subject. Nothing is deleted."""
-    return leafdata.dedupe(workspace=workspace, without=set(without) - {"none"} if without else None, progress=progress)
-
-
-@command(app, _PANEL)
-def split(
-    progress: Progress,
-    ratio: Annotated[str | None, Option(metavar="8:1:1", help="train:val:test, or train:test.")] = None,
-    kfold: Annotated[int | None, Option(metavar="K", help="How many folds; at first 5.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Which random draw; at first 0.")] = None,
-    fresh: Annotated[bool, Option("--fresh", help="Forget what was assigned, and draw anew.")] = False,
-    workspace: WorkspaceOption = None,
-) -> object:
-    """Make a grouped, stratified hold-out split and folds, keeping what is already assigned."""
-    return leafdata.split(workspace=workspace, ratio=ratio, kfold=kfold, seed=seed, fresh=fresh, progress=progress)
 
 
 @command(app, _PANEL)

@@ -11,9 +11,10 @@ from leafdata.core.words import counted, listed
 from leafdata.report.tables import Table
 
 if TYPE_CHECKING:
+    from leafdata.pipeline.auditing import Audited
     from leafdata.pipeline.augmenting import Augmented
     from leafdata.pipeline.checking import Checked
-    from leafdata.pipeline.deduping import Deduped
+    from leafdata.pipeline.deduping import Deduped, Regrouped
     from leafdata.pipeline.demonstrating import Demo
     from leafdata.pipeline.editing import Classes, Removed
     from leafdata.pipeline.exporting import Exported
@@ -119,25 +120,43 @@ def checked(result: Checked) -> Lines:
 
 
 def deduped(result: Deduped) -> Lines:
-    yield _table("Links between images", result.links, 2)
+    if len(links := result.links[result.links["links"] > 0]):
+        yield _table("Links between images", links, 2)
     yield (
         f"{counted(result.images, 'image')}: {counted(result.photos, 'photo')} in {counted(result.groups, 'group')}, "
         f"the largest of {counted(result.largest_group, 'photo')}. "
         f"{counted(result.spare_copies, 'spare copy', 'spare copies')} will not be used."
     )
-    if result.leaking:
-        yield f"In the sources' own split, {result.leaking:,} of {result.held_out:,} held-out images have kin in train."
+    if result.leak.copies or result.leak.related:
+        yield f"In the sources' own split, {result.leak.told()}"
     if len(result.conflicts):
         rivals = (result.conflicts["file"] + " (" + result.conflicts["classes"] + ")").groupby(
             result.conflicts["photo"]
         )
         yield Note(f"Set aside until `leafdata include FILE` picks a copy: {counted(rivals.ngroups, 'photo')}.")
         yield from _first_of(rivals.agg(" or ".join).tolist(), "--json")
+    yield f"Groups and conflicts, side by side: {result.page}"
     yield Next("split")
 
 
+def regrouped(result: Regrouped) -> Lines:
+    groups = result.members.groupby("group")["file"]
+    yield f"{counted(len(result.members), 'image')} now in {counted(groups.ngroups, 'group')}:"
+    yield from _first_of([listed(files, 3) for _, files in groups], "--json")
+    yield Next("split")
+
+
+def audited(result: Audited) -> Lines:
+    yield from (Note(sentence, "bold") for sentence in result.sentences)
+    if result.unreadable:
+        yield Note(f"Left out: {counted(len(result.unreadable), 'file')}.")
+        yield from _first_of(result.unreadable, "--json")
+    yield f"The pairs, side by side: {result.page}"
+    yield "Next: `leafdata ingest SOURCE`, then `leafdata split`, or `split --keep-original` to repair this split."
+
+
 def split(result: Split) -> Lines:
-    yield _composition(f"Hold-out split {result.ratio}, seed {result.seed}", result.parts)
+    yield _composition(f"Hold-out split: {result.holdout}", result.parts)
     if result.folds is not None:
         yield _composition(f"{result.kfold} folds", result.folds)
     yield from _excluded(result.excluded)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from leafdata.cli import data_commands, model_commands
+from leafdata.cli import data_commands, leak_commands, model_commands
 
 app = typer.Typer(
     help="From folders of labelled plant photos to a detector comparison that survives review.",
@@ -15,6 +15,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(data_commands.app)
+app.add_typer(leak_commands.app)
 app.add_typer(model_commands.app)
 
 

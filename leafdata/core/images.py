@@ -19,6 +19,7 @@ from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 
 Pixels: TypeAlias = NDArray[np.uint8]
+Source: TypeAlias = Path | bytes
 
 Image.init()
 pillow_heif.register_heif_opener()
@@ -70,7 +71,7 @@ class ImageFacts:
 
 
 @contextmanager
-def _opened(source: Path | bytes) -> Iterator[Image.Image]:
+def _opened(source: Source) -> Iterator[Image.Image]:
     try:
         with _identified(source if isinstance(source, bytes) else source.read_bytes()) as image:
             if image.width * image.height > limits.PIXELS_PER_IMAGE:
@@ -135,19 +136,19 @@ def _capture_time(image: Image.Image) -> str:
     return stamp.replace(":", "-", 2).replace(" ", "T") if stamp[:1] in ("1", "2") else ""
 
 
-def load(source: Path | bytes, longest_side: int | None = None) -> Pixels:
+def load(source: Source, longest_side: int | None = None) -> Pixels:
     """The upright RGB pixels, (height, width, 3), shrunk to `longest_side` if the picture is larger."""
     return load_with_size(source, longest_side)[0]
 
 
-def load_with_size(source: Path | bytes, longest_side: int | None = None) -> tuple[Pixels, tuple[int, int]]:
+def load_with_size(source: Source, longest_side: int | None = None) -> tuple[Pixels, tuple[int, int]]:
     """As `load`, with the width and height that the upright picture had before it was shrunk."""
     with _opened(source) as image:
         stored = image.size
         return _upright(image, longest_side), _upright_size(stored, image)
 
 
-def load_grey(source: Path | bytes, least_side: int) -> Pixels:
+def load_grey(source: Source, least_side: int) -> Pixels:
     """The upright grey levels, at whatever size from `least_side` up is the quickest to decode."""
     with _opened(source) as image:
         image.draft("L", shrunk(image.size, least_side))

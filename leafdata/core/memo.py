@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from leafdata.core.errors import LeafdataError
-from leafdata.core.parallel import in_threads
+from leafdata.core.parallel import in_processes, in_threads
 from leafdata.core.progress import Progress
 
 Item = TypeVar("Item")
+Fetched = TypeVar("Fetched")
 
 _BETWEEN_COMMITS = 2000
 
@@ -31,14 +32,21 @@ class Memo:
         if isinstance(error, sqlite3.DatabaseError):
             raise LeafdataError(f"{self._file}: {error}. It is a cache, and safe to delete.") from error
 
-    def fill(self, items: Mapping[str, Item], work: Callable[[Item], bytes], task: str, progress: Progress) -> None:
-        """Store `work(item)` for each key that has nothing yet. What an interrupted call has done is kept."""
+    def fill(
+        self,
+        items: Mapping[str, Item],
+        fetch: Callable[[Item], Fetched],
+        work: Callable[[Fetched], bytes],
+        task: str,
+        progress: Progress,
+    ) -> None:
+        """Store `work(fetch(item))` for each key that has nothing yet. What an interrupted call has done is kept."""
         self._connection.executescript(
             "PRAGMA page_size = 32768; CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, value BLOB)"
         )
         known = {key for (key,) in self._connection.execute("SELECT key FROM memo")}
         missing = [key for key in items if key not in known]
-        values = in_threads(work, [items[key] for key in missing], task, progress)
+        values = in_processes(work, in_threads(fetch, [items[key] for key in missing], task, progress), len(missing))
         for number, entry in enumerate(zip(missing, values, strict=True), 1):
             self._connection.execute("INSERT INTO memo VALUES (?, ?)", entry)
             if number % _BETWEEN_COMMITS == 0 or number == len(missing):

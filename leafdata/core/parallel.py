@@ -1,9 +1,10 @@
-"""Spreads work on pictures over the cores. Threads are enough: decoding, hashing and writing release the GIL."""
+"""Spreads work on pictures over the cores. Threads are enough for decoding, hashing and writing."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from leafdata.core.progress import SILENT, Progress
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_THREADS = 8  # each may hold a full-size photo
+_WORTH_PROCESSES = 400  # items of a few milliseconds, against half a second to start them
 
 
 def cores() -> int:
@@ -36,3 +38,37 @@ def in_threads(
             done += len(results)
             progress.update(task, done, len(items))
             yield from results
+
+
+def in_processes(
+    work: Callable[[Item], Result], items: Iterable[Item], total: int, batch: int = 32
+) -> Iterator[Result]:
+    """Yield `work(item)` in order, for work of many short steps, over which threads would queue for the GIL.
+
+    `work` must be a function of a module that is quick to import.
+    """
+    remaining = iter(items)
+    batches = iter(lambda: list(islice(remaining, batch)), [])
+    results: Iterable[list[Result]] = (_on_one_core(work, each) for each in batches)
+    if total >= _WORTH_PROCESSES and cores() > 1:
+        # Unlike multiprocessing, it does not run the user's script again in each process.
+        from joblib import Parallel, delayed
+
+        pool = Parallel(
+            min(cores(), MOST_THREADS), return_as="generator", batch_size=1, pre_dispatch="4*n_jobs", max_nbytes=None
+        )
+        results = pool(delayed(_on_one_core)(work, each) for each in batches)
+    for done in results:
+        yield from done
+
+
+def _on_one_core(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    import cv2
+
+    bytes(2**24)  # once it has freed a block this large, glibc stops handing every small array back to the system
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # on thumbnails its threads cost more than they do
+    try:
+        return [work(item) for item in batch]
+    finally:
+        cv2.setNumThreads(threads)

@@ -28,6 +28,8 @@ class Splitting(_Section):
     ratio: str = "8:1:1"
     kfold: int = Field(default=5, ge=2, le=100)
     seed: int = Field(default=0, ge=0)
+    keep_original: bool = False
+    hold_out: list[str] = []
 
     @field_validator("ratio")
     @classmethod
@@ -35,6 +37,13 @@ class Splitting(_Section):
         if not re.fullmatch(r"\d*\.?\d+(:\d*\.?\d+){1,2}", ratio) or not all(map(float, ratio.split(":"))):
             raise ValueError("give train:val:test or train:test, each above zero, such as 8:1:1 or 8:2")
         return ratio
+
+    @property
+    def holdout(self) -> str:
+        """The hold-out split, in a few words."""
+        if self.hold_out:
+            return f"tested on {listed(self.hold_out, 20)}, seed {self.seed}"
+        return "the sources' own, repaired" if self.keep_original else f"{self.ratio}, seed {self.seed}"
 
     @property
     def shares(self) -> tuple[float, float, float]:

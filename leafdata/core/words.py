@@ -1,6 +1,7 @@
 """Small pieces of English for messages."""
 
 from collections.abc import Iterable
+from itertools import count
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -14,6 +15,15 @@ def listed(items: Iterable[object], most: int = 5) -> str:
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def numbered_apart(names: Iterable[str]) -> list[str]:
+    """The names, with `-2`, `-3` and so on after any that is taken."""
+    taken: list[str] = []
+    for name in names:
+        candidates = (f"{name}-{number}" if number > 1 else name for number in count(1))
+        taken.append(next(candidate for candidate in candidates if candidate not in taken))
+    return taken
 
 
 def duration(seconds: float) -> str:

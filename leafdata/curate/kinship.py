@@ -3,79 +3,117 @@
 A photo is one exposure with all its copies. A group is all photos of one subject. Splits move whole groups.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from numpy.typing import NDArray
 
-from leafdata.core.progress import SILENT, Progress
+from leafdata.core.graphs import bounded_merges, components
+from leafdata.curate import hints
+from leafdata.curate import matches as grades
+from leafdata.curate.photos import show_the_same, sort_into_photos
 
 RULES = {
     "bytes": "the same bytes",
+    "copy": "a copy, by its pixels",
+    "overlap": "a small crop or a collage",
+    "shot": "another shot, or a retouched copy",
     "uuid": "one PlantVillage UUID",
     "name": "one name before export or augmentation",
-    "namesake": "one name, and the pixels agree",
     "leaf": "one PlantVillage leaf or run of shots",
+    "video": "frames of one video",
+    "burst": "one burst, by capture time",
+    "column": "one value of --group-by",
+    "user": "joined by the user",
 }
-COPY_RULES = ("bytes",)  # only these make two images one photo; they cannot be turned off
-LINK_COLUMNS = ["first", "second", "rule"]
+COPY_RULES = ("bytes", "copy")  # only these make two images one photo
+OPTIONAL_RULES = [rule for rule in RULES if rule not in (*COPY_RULES, "column", "user")]
 
-_MOST_VERSIONS = 50  # a stem that more files share is a label, such as `leaf_1`, and not one photo's name
+# The user's word, where there is none. Images with one `column` or `joined` are linked, and none across a `camp`.
+_UNSAID: dict[str, str | bool] = {"column": "", "joined": "", "camp": "", "alone": False}
 
 
 @dataclass(frozen=True)
 class Kinship:
-    """`members` has the `photo` and `group` of each image id, and `links` the reasons: `first`, `second`, `rule`."""
+    """Who is kin, and why.
+
+    Attributes:
+        members: For each image id its `photo`, `group`, `view` within the photo (0 is the widest) and `padded`.
+        links: The reasons: `first`, `second`, `rule` and, for pixels, `likeness`.
+        cut: How many matches between shots were left out to keep a long run from becoming one group.
+    """
 
     members: pd.DataFrame
     links: pd.DataFrame
+    cut: int
 
 
-def find_kin(images: pd.DataFrame, without: Collection[str] = (), progress: Progress = SILENT) -> Kinship:
-    images = images.sort_values(["sha256", "source_path"])
-    found = [
-        _chained(keys).assign(rule=rule) for rule, keys in _keys(images) if rule not in without or rule in COPY_RULES
-    ]
-    links = pd.concat(found, ignore_index=True)
-    if "namesake" not in without:
-        links = pd.concat([links, _namesakes(images, _components(images, links), progress)], ignore_index=True)
-    photos = _components(images, links[links["rule"].isin(COPY_RULES)])
-    return Kinship(pd.DataFrame({"photo": "p" + photos, "group": "g" + _components(images, links)}), links)
+def find_kin(images: pd.DataFrame, matches: pd.DataFrame, without: Collection[str] = ()) -> Kinship:
+    """`images` has the hints that `formats` gives; `matches` are between their content hashes."""
+    images = images.assign(**{name: value for name, value in _UNSAID.items() if name not in images})
+    images = images.sort_values(["sha256", "source", "source_path"])
+    matches = matches.sort_values(["likeness", "first", "second"], ascending=[False, True, True], ignore_index=True)
+    pixel_links, places = _judged(images, matches)
+    links = pd.concat([_chained(images["sha256"], "bytes"), pixel_links[pixel_links["rule"] == "copy"]])
+    photo = _named_components(images, links)
+    camp = images["camp"].groupby(photo).transform("max")
+    others = [_chained(key + "\n" + camp[key.index], rule) for rule, key in hints.keys(images, photo.nunique())]
+    within_camps = pixel_links["first"].map(camp) == pixel_links["second"].map(camp)
+    others += [pixel_links[within_camps & (pixel_links["rule"] != "copy")]]
+    links = pd.concat([links, *others, _chained(images.loc[images["joined"] != "", "joined"], "user")])
+    links = links[~links["rule"].isin(without)].reset_index(drop=True)
+    kept = _without_chains(images, photo, links)
+    members = pd.DataFrame({"photo": "p" + photo, "group": "g" + _named_components(images, links[kept])})
+    place = places.reindex(images["sha256"]).set_axis(images.index)
+    members = members.assign(view=place["view"].fillna(0).astype(int), padded=place["padded"].eq(True))
+    return Kinship(members, links[kept], int((~kept).sum()))
 
 
-def _keys(images: pd.DataFrame) -> Iterator[tuple[str, "pd.Series[str]"]]:
-    """For each rule, a key that the images which it joins have in common."""
-    yield "bytes", images["sha256"]
-    yield "uuid", images.loc[images["uuid"] != "", "uuid"]
-    by_stem = images["source"] + "/" + images["stem"]
-    trusted = images["rewritten"].groupby(by_stem).transform("any") & (images["uuid"] == "")
-    yield "name", by_stem[trusted & (by_stem.groupby(by_stem).transform("size") <= _MOST_VERSIONS)]
-    yield "leaf", (images["source"] + "/" + images["leaf"])[images["leaf"] != ""]
+def _judged(images: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A link for each match that means something, and the place in its photo of each hash that has copies."""
+    files = images.assign(
+        lineage=hints.lineage(images), alone=images["alone"].groupby(images["sha256"]).transform("any")
+    )
+    files = files.reset_index(names="id").drop_duplicates("sha256").set_index("sha256")
+    one, other = (files.loc[matches[side]].reset_index(drop=True) for side in ("first", "second"))
+    two_frames = (one["video"] == other["video"]) & (one["frame"] != other["frame"]) & (one["video"] != "")
+    two_times = (one["taken_at"] != other["taken_at"]) & (one["taken_at"] != "") & (other["taken_at"] != "")
+    named_alike = ((one["lineage"] == other["lineage"]) & (one["lineage"] != "")).to_numpy()
+    may_be_one, whole = ~(two_frames | two_times), show_the_same(matches)
+    faithful = may_be_one & whole & grades.is_faithful(matches, named_alike) & ~one["alone"] & ~other["alone"]
+    places = sort_into_photos(matches[faithful])
+    rule = pd.Series("shot", matches.index).mask(may_be_one & ~whole & grades.is_one_exposure(matches), "overlap")
+    rule = rule.mask(
+        faithful & (matches["first"].map(places["photo"]) == matches["second"].map(places["photo"])), "copy"
+    )
+    links = pd.DataFrame({"first": one["id"], "second": other["id"], "rule": rule, "likeness": matches["likeness"]})
+    links = links[(rule == "copy") | ~grades.is_backdrop(matches)]
+    # Two copies of a photo's widest view may have matched only through a picture that is not one.
+    all_copies = _chained(places["photo"].set_axis(files["id"][places.index]).sort_index(), "copy")
+    joined = _named_components(images, links[links["rule"] == "copy"])
+    return pd.concat([links, all_copies[all_copies["first"].map(joined) != all_copies["second"].map(joined)]]), places
 
 
-def _chained(keys: "pd.Series[str]") -> pd.DataFrame:
+def _without_chains(images: pd.DataFrame, photo: "pd.Series[str]", links: pd.DataFrame) -> NDArray[np.bool_]:
+    """Which links to keep: shots that look alike join, the likest first, only up to the length of a run."""
+    shots = (links["rule"] == "shot").to_numpy()
+    group = pd.Series(components(images.index, links[~shots]), images.index)
+    sizes = photo.groupby(group).nunique().tolist()
+    pairs = zip(links.loc[shots, "first"].map(group), links.loc[shots, "second"].map(group), strict=True)
+    kept = ~shots
+    kept[shots] = list(bounded_merges(sizes, pairs, hints.longest_run(photo.nunique())))
+    return kept
+
+
+def _chained(keys: "pd.Series[str]", rule: str) -> pd.DataFrame:
     """A link from the first image of each key to each of the others."""
-    ids = keys.index.to_series()
+    ids = keys.index.to_series().astype("str")
     first = ids.groupby(keys).transform("first")
-    return pd.DataFrame({"first": first, "second": ids})[first != ids]
+    return pd.DataFrame({"first": first, "second": ids, "rule": rule, "likeness": np.nan})[first != ids]
 
 
-def _namesakes(images: pd.DataFrame, groups: "pd.Series[str]", progress: Progress) -> pd.DataFrame:
-    """Links between files that share only a stem, in any source, where their pixels agree."""
-    undecided = images[groups.groupby(images["stem"]).transform("nunique") > 1].drop_duplicates(["stem", "sha256"])
-    pairs: list[tuple[str, str]] = []
-    if len(undecided):
-        from leafdata.curate.pixel_check import agreeing_pairs
-
-        pairs = agreeing_pairs([bucket["path"] for _, bucket in undecided.groupby("stem")], progress)
-    return pd.DataFrame([(*pair, "namesake") for pair in pairs], columns=LINK_COLUMNS)
-
-
-def _components(images: pd.DataFrame, links: pd.DataFrame) -> "pd.Series[str]":
+def _named_components(images: pd.DataFrame, links: pd.DataFrame) -> "pd.Series[str]":
     """Each image's connected component, named by its lowest content hash, so that file names and order play no part."""
-    ends = images.index.get_indexer(pd.Index(links["first"])), images.index.get_indexer(pd.Index(links["second"]))
-    _, component = connected_components(coo_array((np.ones(len(links)), ends), shape=(len(images),) * 2), False)
-    return images["sha256"].str[:12].groupby(component).transform("first")
+    return images["sha256"].str[:12].groupby(components(images.index, links)).transform("first")

@@ -1,6 +1,7 @@
 """Measures the quality of a photo where it matters: inside its boxes."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -9,9 +10,9 @@ from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from leafdata.core.boxes import Floats
-from leafdata.core.images import Pixels
+from leafdata.core.images import Pixels, load
 
-SIDE = 320
+_SIDE = 320
 
 _CORE = 0.4  # from a box's centre, in its sides: the rim of a box is mostly background
 _LEAST_REACH = 12  # pixels, so that a tiny lesion is judged with the leaf around it
@@ -38,6 +39,12 @@ class Measures(NamedTuple):
     blue: float
     highlight_red: float
     highlight_blue: float
+
+
+def measure_file(photo: tuple[Path, Floats]) -> bytes:
+    """The `Measures` of a file with these boxes, as doubles."""
+    file, boxes = photo
+    return np.array(measure(load(file, _SIDE), boxes)).tobytes()
 
 
 def measure(pixels: Pixels, boxes: Floats) -> Measures:

@@ -55,17 +55,20 @@ def _lesion_classes(images: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
 
 
 def _in_conflict(copies: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
-    """Photos whose copies, of the best kind that there is, do not all have the same classes."""
+    """Photos whose copies of one view, of the best kind that there is, do not all have the same classes."""
     rank = copies["unpicked"] * 2 + copies["derived"]
     rivals = copies[(rank == rank.groupby(copies["photo"]).transform("min")) & copies["unpicked"]]
-    named = boxes[boxes["image_id"].isin(rivals.index)].groupby("image_id")["class"]
-    classes = named.agg(lambda names: "\n".join(sorted(set(names)))).reindex(rivals.index, fill_value="")
-    opinions = classes.groupby(rivals["photo"]).nunique()
-    return list(opinions.index[opinions > 1])
+    named = (
+        boxes.loc[boxes["image_id"].isin(rivals.index), ["image_id", "class"]].drop_duplicates().sort_values("class")
+    )
+    classes = (named["class"] + "\n").groupby(named["image_id"]).sum().reindex(rivals.index, fill_value="")
+    opinions = classes.groupby([rivals["photo"], rivals["view"]]).transform("nunique")
+    return list(rivals.loc[opinions > 1, "photo"])
 
 
 def _spares(copies: pd.DataFrame) -> "pd.Index[str]":
+    worse = ["unpicked", "derived", "train_only", "augmented", "padded", "view", "fewer_pixels"]
     ranked = copies.assign(fewer_pixels=-copies["width"] * copies["height"]).sort_values(
-        ["unpicked", "derived", "train_only", "augmented", "fewer_pixels", "sha256", "labels_hash", "source_path"]
+        [*worse, "sha256", "labels_hash", "source_path"]
     )
     return ranked.index[ranked.duplicated("photo")]

@@ -10,7 +10,7 @@ from leafdata.core.dataset import PARTS, Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import seed_from
 from leafdata.core.recipe import Splitting
-from leafdata.core.words import counted
+from leafdata.core.words import counted, listed
 from leafdata.curate import balance
 from leafdata.curate.selection import SPARE
 
@@ -30,7 +30,10 @@ class CannotSplitError(LeafdataError):
 
 
 def holdout_scheme(settings: Splitting) -> str:
-    return f"hold-out {':'.join(f'{share:.6g}' for share in settings.shares)}, seed {settings.seed}"
+    wishes = [*["original"] * settings.keep_original, *(f"test on {each}" for each in sorted(settings.hold_out))]
+    return ", ".join(
+        [f"hold-out {':'.join(f'{share:.6g}' for share in settings.shares)}, seed {settings.seed}", *wishes]
+    )
 
 
 def folds_scheme(settings: Splitting, fold: int | None = None) -> str:
@@ -48,27 +51,59 @@ class Splitter:
         used = self._images.loc[self._images["excluded"] == "", "group"]
         self._unscored = pd.Series("train", pd.Index(used.unique()).difference(self._counts.index))
 
-    def holdout(self) -> Placements:
-        scheme = holdout_scheme(self._settings)
-        return {scheme: self._by_hash(self._place(scheme, self._counts, PARTS, self._settings.shares))}
+    def holdout(self, held_out: "pd.Index[str]") -> Placements:
+        """`held_out` are the images that the settings name for the test part."""
+        scheme, shares = holdout_scheme(self._settings), dict(zip(PARTS, self._settings.shares, strict=True))
+        if self._settings.hold_out:
+            tested = self._counts.index.intersection(self._images["group"][held_out].tolist())
+            if tested.empty:
+                raise CannotSplitError(f"--hold-out {listed(self._settings.hold_out)}: none of its photos is scored.")
+            del shares["test"]
+            rest = self._place(scheme, self._counts.drop(index=tested), shares)
+            return {scheme: self._by_hash(rest.reindex(self._counts.index, fill_value="test"))}
+        if not self._settings.keep_original:
+            return {scheme: self._by_hash(self._place(scheme, self._counts, shares))}
+        published = self._published_parts()
+        # A part that the sources lack is carved from their train part.
+        lacking = {part: share for part, share in shares.items() if part == "train" or part not in set(published)}
+        if len(lacking) > 1:
+            published.update(self._place(scheme, self._counts.loc[published.index[published == "train"]], lacking))
+        return {scheme: self._by_hash(self._place(scheme, self._counts, shares, published))}
+
+    def _published_parts(self) -> "pd.Series[str]":
+        """The part that holds most of each group's files, so that fewest move. A tie goes to train, then val."""
+        files = self._images[
+            self._images["published_part"].isin(PARTS) & self._images["group"].isin(self._counts.index)
+        ]
+        if not (files["published_part"] == "train").any():
+            raise CannotSplitError(
+                "--keep-original: no source has a split of its own, in folders such as train and test."
+            )
+        votes = files.groupby(["group", "published_part"]).size().unstack(fill_value=0)
+        return votes.reindex(columns=list(PARTS), fill_value=0).idxmax(axis="columns").astype("str")
 
     def folds(self) -> Placements:
         names = [str(fold) for fold in range(1, self._settings.kfold + 1)]
-        folds = self._place(folds_scheme(self._settings), self._counts, names, [1 / len(names)] * len(names))
+        folds = self._place(folds_scheme(self._settings), self._counts, dict.fromkeys(names, 1))
         placements = {folds_scheme(self._settings): self._by_hash(folds)}
         for name in names:
             scheme = folds_scheme(self._settings, int(name))
-            rest = self._place(scheme, self._counts[folds != name], PARTS[:2], (8 / 9, 1 / 9))
+            rest = self._place(scheme, self._counts[folds != name], {"train": 8, "val": 1})
             placements[scheme] = self._by_hash(rest.reindex(folds.index, fill_value="test"))
         return placements
 
     def _place(
-        self, scheme: str, counts: pd.DataFrame, slots: Sequence[str], shares: Sequence[float]
+        self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], wished: "pd.Series[str] | None" = None
     ) -> "pd.Series[str]":
+        """A group stays where it is, or else goes where it is `wished`, or else where it evens things out."""
+        slots, shares = list(weights), [weight / sum(weights.values()) for weight in weights.values()]
         _check_room(counts["photos"], slots, max(shares))
         needs = np.outer([_NEED_OF_A_CLASS.get(slot, 1) for slot in slots], self._is_class).astype(np.float64)
         needs[:, 0] = _NEED_OF_A_PHOTO
-        kept = self._kept_slots(scheme, slots).reindex(counts.index, fill_value=balance.FREE)
+        kept = self._kept_slots(scheme, slots)
+        if wished is not None:
+            kept = kept.combine_first(wished.map(slots.index))
+        kept = kept.reindex(counts.index, fill_value=balance.FREE)
         dealt = balance.deal(counts.to_numpy(np.float64), shares, needs, np.asarray(kept, np.int64), seed_from(scheme))
         if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
             raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
@@ -98,7 +133,7 @@ def _counts(dataset: Dataset) -> tuple[pd.DataFrame, list[bool]]:
 
 
 def _check_room(photos: "pd.Series[int]", slots: Sequence[str], largest_share: float) -> None:
-    what = f"{len(slots)} folds" if slots[0] == "1" else "train, val and test"
+    what = f"{len(slots)} folds" if slots[0] == "1" else listed(slots)
     if len(photos) and photos.max() > 2 and photos.max() > max(largest_share, 0.5) * photos.sum() and len(slots) > 2:
         raise CannotSplitError(
             f"One group holds {photos.max():,} of the {photos.sum():,} photos, too many to place in {what}.",

@@ -24,12 +24,7 @@ _MARKS_A_DATASET = re.compile(r"(^|/)(data\.ya?ml|README\.roboflow\.txt)$")
 def discover(scan: Scan, shelf: Shelf[Annotation], all_backgrounds: bool = False) -> Labels:
     """Read every label file, or else the class folders. Refuses a source with no labels, or with two datasets."""
     root = scan.tree.root
-    if not scan.finder.images:
-        kinds = Counter(suffix_of(path) or "no suffix" for path in scan.tree.files)
-        found = f"only {listed(f'{number:,} {kind}' for kind, number in kinds.most_common())}" if kinds else "no files"
-        raise LeafdataError(
-            f"{root} holds no photos: found {found}. Pass a folder or zip with photos and their labels."
-        )
+    require_photos(scan)
     _refuse_several(scan, {posixpath.dirname(path): "Roboflow or YOLO" for path in _marks(scan)}, nested_too=True)
     labels = Labels(shelf)
     for read in _READERS:
@@ -51,6 +46,15 @@ def discover(scan: Scan, shelf: Shelf[Annotation], all_backgrounds: bool = False
                 "CSV) and no class folders. Pass the folder that holds both, or --unlabelled background."
             )
     return labels
+
+
+def require_photos(scan: Scan) -> None:
+    if not scan.finder.images:
+        kinds = Counter(suffix_of(path) or "no suffix" for path in scan.tree.files)
+        found = f"only {listed(f'{number:,} {kind}' for kind, number in kinds.most_common())}" if kinds else "no files"
+        raise LeafdataError(
+            f"{scan.tree.root} holds no photos: found {found}. Pass a folder or zip with photos and their labels."
+        )
 
 
 def _marks(scan: Scan) -> list[str]:

@@ -16,6 +16,9 @@ _AUGMENTED = re.compile(
 _COUNTER = re.compile(r" ?\(\d+\)$")
 _GENERIC = re.compile(r"\D*|(image|images|img|photo|pic|picture|download|untitled|)[ _-]*\d{1,3}")
 _LEAF_NUMBER = re.compile(r"(.*leaf)[ _-]*(\d+)")
+_FRAME = re.compile(
+    r"(.*?frame|.*[._-](?:mp4|mov|avi|mkv|webm|m4v)(?=[ _-])|(?:video|vid|clip|mvi)[ _-]?\d.*(?=[ _-]))[ _-]*(\d{1,9})"
+)
 _SHOT_NUMBER = re.compile(r"(.*?)[ _-]*(\d+)(\.\d+)?\D*$")
 
 # A leaf is shot about four times running. Blocks this long keep 92% of such pairs together, and never chain.
@@ -31,6 +34,7 @@ class Lineage(NamedTuple):
         rewritten: Whether something was added, and the stem is special enough to trust without the pixels.
         augmented: Whether the name says that the picture was altered.
         leaf: The leaf, or the run of consecutive shots, that a PlantVillage name tells.
+        video, frame: For a still from a video, what its name shares with the others, and its number.
     """
 
     uuid: str
@@ -38,6 +42,8 @@ class Lineage(NamedTuple):
     rewritten: bool
     augmented: bool
     leaf: str
+    video: str
+    frame: int
 
 
 def is_plantvillage_name(path: str) -> bool:
@@ -56,13 +62,15 @@ def lineage_of(path: str, class_folder: str = "", leaf_map: dict[str, list[str]]
     stem = exported = name_before_export(path)
     while (found := _AUGMENTED.search(stem)) and found.start():
         stem = stem[: found.start()]
-    plantvillage = _UUID.search(stem)
+    plantvillage, still = _UUID.search(stem), _FRAME.fullmatch(stem)
     return Lineage(
         uuid=plantvillage[1] if plantvillage and plantvillage[2] else "",
         stem=_COUNTER.sub("", stem),
         rewritten=stem != name and not _GENERIC.fullmatch(stem) and not _COUNTER.search(stem),
         augmented=stem != exported,
         leaf=_leaf(plantvillage[2].strip(), class_folder, leaf_map or {}) if plantvillage and plantvillage[2] else "",
+        video=f"{class_folder}/{still[1]}" if still else "",
+        frame=int(still[2]) if still else 0,
     )
 
 

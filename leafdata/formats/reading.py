@@ -1,7 +1,6 @@
 """Reads a source into plain tables, opening each photo once."""
 
 import json
-import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import pandas as pd
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from leafdata.core import images, limits
 from leafdata.core.boxes import CORNERS
 from leafdata.core.classes import picks
-from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash, fingerprint
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import SILENT, Progress
@@ -25,8 +23,8 @@ from leafdata.formats.fitting import Fitted, Frame, fit
 from leafdata.formats.labels import Labels
 from leafdata.formats.leaf_box import find_leaf
 from leafdata.formats.ledger import Entry, Outcome
-from leafdata.formats.lineage import Lineage, lineage_of
-from leafdata.formats.pairing import ImageFinder, part_of
+from leafdata.formats.pairing import ImageFinder
+from leafdata.formats.provenance import ORIGIN, Provenance
 from leafdata.formats.scan import Scan
 from leafdata.formats.shelf import Shelf
 from leafdata.formats.tree import UnreadableFileError, open_source
@@ -34,10 +32,7 @@ from leafdata.formats.tree import UnreadableFileError, open_source
 Keep: TypeAlias = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
 Row: TypeAlias = tuple[Any, ...]
 
-PHOTO_COLUMNS = [
-    "source_path", "sha256", "suffix", "width", "height", "plain", "taken_at", "published_part", "labels_hash",
-    *Lineage._fields,
-]  # fmt: skip
+PHOTO_COLUMNS = ["source_path", "sha256", "suffix", "width", "height", "plain", "taken_at", "labels_hash", *ORIGIN]
 SHAPE_COLUMNS = ["label", *CORNERS, "derived", "difficult", "crowd", "outline"]
 
 
@@ -89,7 +84,7 @@ def read_source(root: Path, options: ReadOptions, keep: Keep, progress: Progress
 class _PhotoReader:
     def __init__(self, scan: Scan, labels: Labels, options: ReadOptions, keep: Keep, shapes: Shelf[list[Row]]) -> None:
         self._tree, self._labels, self._options, self._keep, self._shapes = scan.tree, labels, options, keep, shapes
-        self._leaf_map, self._derived = _leaf_map(scan), derived_list.read(scan)
+        self._provenance, self._derived = Provenance(scan), derived_list.read(scan)
         self._picked = {label for label in labels.names if not options.only or picks(options.only, label)}
 
     def read(self, path: str) -> tuple[list[Entry], Row | None]:
@@ -110,7 +105,7 @@ class _PhotoReader:
             return _left_out(path, annotation, "set aside", "unreadable image", str(error)), None
         except ValueError as error:
             return _left_out(path, annotation, "set aside", "faulty labels", str(error)), None
-        return list(_kept_entries(path, fitted)), self._take(path, data, facts, fitted)
+        return list(_kept_entries(path, fitted)), self._take(path, annotation.file, data, facts, fitted)
 
     def _fit(self, annotation: Annotation, facts: images.ImageFacts, data: bytes) -> Fitted:
         if annotation.format != class_folders.FORMAT:
@@ -119,16 +114,15 @@ class _PhotoReader:
         annotation.shapes = [shape._replace(box=box) for shape in annotation.shapes]
         return Fitted(fit(annotation, facts).shapes, ledger.DOUBTFUL if doubtful else "")
 
-    def _take(self, path: str, data: bytes, facts: images.ImageFacts, fitted: Fitted) -> Row:
+    def _take(self, path: str, label_file: str, data: bytes, facts: images.ImageFacts, fitted: Fitted) -> Row:
         sha256, derived = content_hash(data), path in self._derived
         self._keep(sha256 + facts.suffix, data)
         self._shapes[path] = shapes = [
             (s.label, *s.box, s.derived or derived, s.difficult, s.crowd, json.dumps(s.outline) if s.outline else "")
             for s in fitted.shapes
         ]
-        lineage = lineage_of(path, class_folders.class_of(path), self._leaf_map)
         measures = facts.suffix, facts.width, facts.height, facts.plain, facts.taken_at
-        return path, sha256, *measures, part_of(posixpath.dirname(path)), fingerprint(shapes), *lineage
+        return path, sha256, *measures, fingerprint(shapes), *self._provenance.row(path, label_file)
 
 
 def _kept_entries(path: str, fitted: Fitted) -> Iterator[Entry]:
@@ -163,15 +157,3 @@ def _other_entries(scan: Scan, labels: Labels) -> Iterator[Entry]:
             yield Entry(path, "label files", *fates[path])
         elif path not in photos:
             yield Entry(path, "other files", "ignored", "neither a photo nor labels")
-
-
-def _leaf_map(scan: Scan) -> dict[str, list[str]]:
-    """PlantVillage's own record of which shots show one leaf."""
-    for path in scan.files(".json"):
-        if posixpath.basename(path).lower() == "leaf-map.json":
-            scan.consulted.add(path)
-            try:
-                return TypeAdapter(dict[str, list[str]]).validate_json(scan.tree.text(path, limits.DATASET_FILE_BYTES))
-            except (ValueError, UnreadableFileError) as error:
-                raise LeafdataError(f"{scan.tree.root / path} is not a map from names to lists of leaves.") from error
-    return {}

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leafdata.core.boxes import corners
+from leafdata.core.boxes import Floats, corners
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.errors import UsageError
+from leafdata.core.files import page_path
 from leafdata.core.findings import KINDS, found
-from leafdata.core.images import load
 from leafdata.core.memo import Memo
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
@@ -60,8 +60,7 @@ def check(
     if imgsz is not None and imgsz < 32:
         raise UsageError(f"--imgsz {imgsz} is too small to train at.")
     store = Workspace(workspace)
-    page = Path(out or store.folder)
-    page = page if page.suffix.lower() in (".html", ".htm") else page / "check.html"
+    page = page_path(Path(out or store.folder), "check.html")
     with store.changing(progress) as database:
         if imgsz:
             database.record_step("check", {"imgsz": imgsz}, "")
@@ -70,7 +69,7 @@ def check(
     # A spare copy has the faults of the one that stands for it, and what the user has excluded is dealt with.
     shown = dataset.where((images["reason"] == "") & ~images["excluded"].isin([selection.SPARE, selection.DROPPED]))
     findings = findings[findings["image_id"].isin(shown.images.index)]
-    findings = findings.assign(file=findings["image_id"].map(images["source"] + "/" + images["source_path"]))
+    findings = findings.assign(file=findings["image_id"].map(images["file"]))
     about_class = findings["finding"].map(lambda name: KINDS[name].about_class).astype(bool)
     classes = (
         findings[about_class].groupby(["finding", "class", "detail"], sort=False).size().reset_index(name="images")
@@ -113,16 +112,15 @@ def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> pd.Data
     images, boxes = dataset.images, dataset.boxes
     places, positions = corners(boxes), boxes.groupby("image_id").indices
 
-    def measure(image: dict[str, Any]) -> bytes:
-        size = image["width"], image["height"]
-        pixels = load(small_file(store.cache, image), photo_measures.SIDE)
-        return np.array(photo_measures.measure(pixels, places[positions.get(image["id"], [])] / (size * 2))).tobytes()
+    def fetch(image: dict[str, Any]) -> tuple[Path, Floats]:
+        sides = [image["width"], image["height"]] * 2
+        return small_file(store.cache, image), places[positions.get(image["id"], [])] / sides
 
     box_counts = boxes["image_id"].value_counts().reindex(images.index, fill_value=0)  # a class may have been dropped
     keys = (images["sha256"] + images["labels_hash"] + box_counts.astype("str")).tolist()
     records = rows(images.reset_index(names="id")[["id", "path", "sha256", "width", "height"]])
     with Memo(store.cache / "measures-1.sqlite") as memo:
-        memo.fill(dict(zip(keys, records, strict=True)), measure, "Measuring", progress)
+        memo.fill(dict(zip(keys, records, strict=True)), fetch, photo_measures.measure_file, "Measuring", progress)
         values = np.frombuffer(b"".join(memo[key] for key in keys)).reshape(len(keys), -1)
     return pd.DataFrame(values, images.index, list(photo_measures.Measures._fields))
 

@@ -1,17 +1,25 @@
-"""`leafdata dedupe`."""
+"""`leafdata dedupe`, `join` and `part`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
-from leafdata.core.errors import UsageError
+from leafdata.core.dataset import Dataset
+from leafdata.core.errors import LeafdataError, UsageError, suggestion
+from leafdata.core.files import page_path, write_csv
+from leafdata.core.fingerprint import fingerprint
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import counted, listed
-from leafdata.curate.kinship import COPY_RULES, RULES, find_kin
+from leafdata.curate.kinship import OPTIONAL_RULES, RULES, find_kin
+from leafdata.curate.leaks import Leak, leak_of
 from leafdata.curate.selection import CONFLICT, SPARE
-from leafdata.workspace import freshness, view
+from leafdata.report.groups_report import write_groups_page
+from leafdata.workspace import freshness, metadata, view
 from leafdata.workspace.database import Database
+from leafdata.workspace.matches import current_matches
+from leafdata.workspace.naming import as_names, named
 from leafdata.workspace.store import Location, Workspace
 
 
@@ -22,7 +30,8 @@ class Deduped:
     Attributes:
         links: How many each rule made.
         conflicts: The copies that disagree on classes, with `id`, `photo`, `file` and `classes`.
-        held_out, leaking: Of the images that the sources' own splits hold out, how many have kin in their train part.
+        leak: That of the sources' own split.
+        page: Shows conflicts and groups. A CSV file of the same name lists every link.
     """
 
     images: int
@@ -32,71 +41,161 @@ class Deduped:
     spare_copies: int
     links: pd.DataFrame
     conflicts: pd.DataFrame
-    held_out: int
-    leaking: int
+    leak: Leak
+    page: Path
+
+
+@dataclass(frozen=True)
+class Regrouped:
+    """`members` has the `file`, `photo` and `group` of each image in the groups that were touched."""
+
+    members: pd.DataFrame
 
 
 def dedupe(
-    *, workspace: Location | None = None, without: Collection[str] | None = None, progress: Progress = SILENT
+    *,
+    workspace: Location | None = None,
+    without: Collection[str] | None = None,
+    group_by: str | Sequence[str] | None = None,
+    show: Location | Sequence[Location] = (),
+    out: Location | None = None,
+    progress: Progress = SILENT,
 ) -> Deduped:
     """Find copies, and photos of one subject. Nothing is deleted.
 
     Args:
         without: Rules to turn off, which is remembered. An empty collection turns all on again.
+        group_by: Metadata columns. Images that agree in all of them are one group. It is remembered likewise.
+        show: Put just these images' groups on the page, not those that most need a look.
+        out: The HTML file, or a folder for `groups.html`. By default the workspace.
     """
-    optional = [rule for rule in RULES if rule not in COPY_RULES]
-    for rule in set(without or ()) - set(optional):
-        raise UsageError(f"--without {rule}: the rules that can be turned off are {listed(optional, 20)}.")
+    for rule in set(without or ()) - set(OPTIONAL_RULES):
+        raise UsageError(f"--without {rule}: the rules that can be turned off are {listed(OPTIONAL_RULES, 20)}.")
+    store = Workspace(workspace)
+    page = page_path(Path(out or store.folder), "groups.html")
+    with store.changing(progress) as database:
+        shown = named(database, view.ingested_images(store, database), as_names(show)).index if show else None
+        update_kinship(store, database, progress, without, group_by)
+        dataset, links = view.for_screening(store, database, withdrawn_too=True), database.read("links")
+    files = {side: links[side].map(dataset.images["file"]) for side in ("first", "second")}
+    write_csv(page.with_suffix(".csv"), links.assign(**files, group=links["first"].map(dataset.images["group"])))
+    write_groups_page(page, dataset, links, shown, store.cache)
+    return _summary(dataset, links, page)
+
+
+def join(files: Sequence[Location], *, workspace: Location | None = None, progress: Progress = SILENT) -> Regrouped:
+    """Make one group of these images' groups. Each is an id, a path, the end of a path or a pattern."""
     store = Workspace(workspace)
     with store.changing(progress) as database:
-        update_kinship(store, database, progress, without)
-        return _summary(store, database)
+        images = view.for_kinship(store, database, [])
+        chosen = named(database, images, as_names(files))
+        if len(chosen) < 2:
+            raise UsageError("Name at least two images to join.")
+        earlier = images["joined"].isin(set(chosen["joined"]) - {""})
+        together = images[earlier | images.index.isin(chosen.index)]
+        return _rule(store, database, together.assign(joined=fingerprint(list(together.index))), progress)
+
+
+def part(
+    files: Location | Sequence[Location],
+    *,
+    workspace: Location | None = None,
+    alone: bool = False,
+    undo: bool = False,
+    progress: Progress = SILENT,
+) -> Regrouped:
+    """Take these images, with their copies, out of their groups. They stay linked only to each other.
+
+    Args:
+        alone: Leave their copies behind too, except those with the same bytes.
+        undo: Forget what `join` and `part` have said of them.
+    """
+    store = Workspace(workspace)
+    with store.changing(progress) as database:
+        update_kinship(store, database, progress)
+        images = view.for_kinship(store, database, []).join(database.read("kinship").set_index("image_id"))
+        chosen, same = named(database, images, as_names(files)), "sha256" if alone else "photo"
+        chosen = images[images[same].isin(chosen[same])]
+        camp = "" if undo else fingerprint(list(chosen.index))
+        return _rule(store, database, chosen.assign(joined="", camp=camp, alone=alone and not undo), progress)
+
+
+def _rule(store: Workspace, database: Database, ruled: pd.DataFrame, progress: Progress) -> Regrouped:
+    before = database.read("kinship").set_index("image_id")["group"]
+    database.write("rulings", ruled[["joined", "camp", "alone"]].reset_index(names="image_id"))
+    update_kinship(store, database, progress)
+    images = view.ingested_images(store, database).join(database.read("kinship").set_index("image_id"))
+    groups = (before.reindex(images.index, fill_value=""), images["group"])
+    touched = pd.concat([group.isin(set(group[ruled.index]) - {""}) for group in groups], axis="columns").any(
+        axis="columns"
+    )
+    return Regrouped(images.loc[touched, ["file", "photo", "group"]].sort_values(["group", "photo"], ignore_index=True))
 
 
 def update_kinship(
-    store: Workspace, database: Database, progress: Progress, without: Collection[str] | None = None
+    store: Workspace,
+    database: Database,
+    progress: Progress,
+    without: Collection[str] | None = None,
+    group_by: str | Sequence[str] | None = None,
 ) -> bool:
     """Bring kinship up to date, and say whether that took any work."""
-    images, last = view.ingested_images(store, database), database.step("dedupe")
+    settings = view.dedupe_settings(database)
+    if without is not None:
+        settings["without"] = sorted(without)
+    if group_by is not None:
+        settings["group_by"] = _columns(store, database, as_names(group_by))
+    images = view.for_kinship(store, database, settings["group_by"])
     store.require_images(images)
-    earlier = last.settings if last else {"without": []}
-    settings, inputs = earlier if without is None else {"without": sorted(without)}, freshness.dedupe_inputs(images)
-    if last == (settings, inputs):
+    inputs = freshness.dedupe_inputs(images)
+    if database.step("dedupe") == (settings, inputs):
         return False
-    kinship = find_kin(images, settings["without"], progress)
+    kinship = find_kin(images, current_matches(store, database, images, progress), settings["without"])
     database.write("kinship", kinship.members.reset_index(names="image_id"))
     database.delete("links")
     database.write("links", kinship.links)
     database.record_step("dedupe", settings, inputs)
+    if settings["group_by"] and (lacking := int((images["column"] == "").sum())):
+        progress.say(f"--group-by cannot link {counted(lacking, 'image')} with no {listed(settings['group_by'])}.")
+    if kinship.cut:
+        progress.say(
+            f"Long runs of shots were cut into blocks, parting {counted(kinship.cut, 'pair')} that look alike. "
+            "To keep a whole run together, use --group-by or `leafdata join`."
+        )
     return True
 
 
-def ensure_kinship(store: Workspace, database: Database, progress: Progress) -> None:
-    if update_kinship(store, database, progress):
+def _columns(store: Workspace, database: Database, wanted: list[str]) -> list[str]:
+    known = [*metadata.table(database, view.ingested_images(store, database)).columns]
+    for name in wanted:
+        if name.lower() not in known:
+            hint = f" There are {listed(known, 20)}." if known else " Ingest with --metadata or --path-pattern."
+            raise LeafdataError(f"--group-by {name}: no image has that column.{suggestion(name, known) or hint}")
+    return sorted({name.lower() for name in wanted})
+
+
+def ensure_kinship(
+    store: Workspace, database: Database, progress: Progress, group_by: str | Sequence[str] | None = None
+) -> None:
+    if update_kinship(store, database, progress, group_by=group_by):
         kin = database.read("kinship")
         photos, groups = counted(kin["photo"].nunique(), "photo"), counted(kin["group"].nunique(), "group")
         progress.say(f"Ran dedupe first: {counted(len(kin), 'image')}, {photos}, {groups}.")
 
 
-def _summary(store: Workspace, database: Database) -> Deduped:
-    dataset = view.load(store, database)
-    images = dataset.images[dataset.images["parent"] == ""]
-    links = database.read("links").groupby("rule").size().reindex(list(RULES), fill_value=0)
+def _summary(dataset: Dataset, links: pd.DataFrame, page: Path) -> Deduped:
+    images, by_rule = dataset.images, links.groupby("rule").size().reindex(list(RULES), fill_value=0)
     conflicts = images[images["excluded"] == CONFLICT].sort_values("photo", kind="stable")
-    held_out = images[images["published_part"].isin(["val", "test"])]
     return Deduped(
         images=len(images),
         photos=images["photo"].nunique(),
         groups=images["group"].nunique(),
-        largest_group=max(images.groupby("group")["photo"].nunique(), default=0),
+        largest_group=int(images.groupby("group")["photo"].nunique().max()),
         spare_copies=int((images["excluded"] == SPARE).sum()),
-        links=pd.DataFrame({"rule": links.index, "evidence": list(RULES.values()), "links": links.to_numpy()}),
-        conflicts=conflicts[["photo"]]
-        .assign(
-            file=conflicts["source"] + "/" + conflicts["source_path"],
-            classes=view.classes_of(dataset, conflicts.index),
-        )
+        links=pd.DataFrame({"rule": by_rule.index, "evidence": list(RULES.values()), "links": by_rule.to_numpy()}),
+        conflicts=conflicts[["photo", "file"]]
+        .assign(classes=view.classes_of(dataset, conflicts.index))
         .reset_index(names="id"),
-        held_out=len(held_out),
-        leaking=int(held_out["group"].isin(images.loc[images["published_part"] == "train", "group"]).sum()),
+        leak=leak_of(images),
+        page=page,
     )

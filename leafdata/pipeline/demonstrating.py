@@ -55,7 +55,7 @@ def demo(
     deduped = dedupe(workspace=folder, progress=progress)
     progress.say(
         f"Found {deduped.spare_copies} spare copies and {deduped.groups} groups. In the sources' own split, "
-        f"{deduped.leaking} of {deduped.held_out} held-out images have kin in train; in the new one, none has."
+        f"{deduped.leak.told()} In the new one, none has."
     )
     parts = split(workspace=folder, ratio=recipe.split.ratio, kfold=recipe.split.kfold, progress=progress)
     progress.say(f"Made {augment(workspace=folder, recipe='demo', progress=progress).variants} variants for training.")

@@ -11,6 +11,7 @@ from leafdata.core.words import listed
 from leafdata.study.record import stored_studies
 from leafdata.workspace import classes as class_names
 from leafdata.workspace import view
+from leafdata.workspace.naming import as_names
 from leafdata.workspace.store import Location, Workspace, sweep
 
 
@@ -69,7 +70,7 @@ def remove(sources: str | Sequence[str], *, workspace: Location | None = None, p
 
     Finished runs stay whole, with the photos that their reports show.
     """
-    names = [sources] if isinstance(sources, str) else list(dict.fromkeys(sources))
+    names = list(dict.fromkeys(as_names(sources)))
     store = Workspace(workspace)
     with store.locked(progress):
         with store.changing() as database:

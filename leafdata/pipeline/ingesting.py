@@ -22,6 +22,7 @@ from leafdata.workspace import classes as class_names
 from leafdata.workspace import metadata as image_metadata
 from leafdata.workspace import sources as source_records
 from leafdata.workspace.intake import taking_in
+from leafdata.workspace.naming import as_names
 from leafdata.workspace.store import Location, Workspace
 
 
@@ -86,8 +87,8 @@ def ingest(
         path_pattern: Metadata from the end of each path, such as `{plot}/{day}/*`.
         encoding: That of text files which are not UTF-8.
     """
-    paths = [Path(each).expanduser() for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    store, rename, only = Workspace(workspace), rename or {}, [only] if isinstance(only, str) else list(only or ())
+    paths = [Path(each).expanduser() for each in as_names(sources)]
+    store, rename, only = Workspace(workspace), rename or {}, as_names(only or ())
     _check_paths(paths, store)
     check_encoding(encoding)
     if path_pattern:

@@ -46,7 +46,7 @@ def status(*, workspace: Location | None = None) -> Status:
         dataset = view.load(store, database)
         sources = database.read("sources").set_index("name")[["format", "train_only"]]
         facts = metadata.table(database, dataset.images[dataset.images["parent"] == ""])
-        steps = freshness.states(database, dataset)
+        steps = freshness.states(store, database, dataset)
         set_aside = ledger.set_aside(database.read("ledger", outcome="set aside"))
     originals = dataset.where(dataset.images["parent"] == "")
     counts = {

@@ -1,6 +1,5 @@
 """`leafdata predict`."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +25,7 @@ from leafdata.report.drawing import PREDICTION, Mark, marked
 from leafdata.study.predicting import predict_files
 from leafdata.study.record import JobRecord, Study, stored_studies
 from leafdata.study.scoring import job_matches
+from leafdata.workspace.naming import as_names
 from leafdata.workspace.store import Location, Workspace
 
 _PICTURE_SIDE = 1280
@@ -65,7 +65,7 @@ def predict(
     """
     if confidence is not None and not 0 <= confidence <= 1:
         raise UsageError(f"--confidence {confidence} is not between 0 and 1.")
-    paths, unreadable = _readable(_photo_files([photos] if isinstance(photos, str | os.PathLike) else photos))
+    paths, unreadable = _readable(_photo_files(as_names(photos)))
     study, job = _trained(Workspace(workspace), model, fold)
     dataset = study.dataset
     least = best_threshold(job_matches(study, dataset, job, "val")) if confidence is None else confidence

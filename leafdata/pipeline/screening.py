@@ -1,10 +1,7 @@
 """`leafdata exclude` and `include`: the user's word on an image, which outranks every rule."""
 
-import fnmatch
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
@@ -15,6 +12,7 @@ from leafdata.core.words import listed
 from leafdata.pipeline.checking import find_faults
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
+from leafdata.workspace.naming import as_names, named
 from leafdata.workspace.store import Location, Workspace
 
 
@@ -46,7 +44,7 @@ def exclude(
         before = _images(store, database)
         rows = [
             (image, "", reason or "excluded by the user")
-            for image in _with_twins(before, _find(database, before, names))
+            for image in _with_twins(before, named(database, before, names))
         ]
         if findings:
             _, faults = find_faults(store, database, progress)
@@ -70,7 +68,7 @@ def include(
     store, (names, findings) = Workspace(workspace), _wishes(files, findings)
     with store.changing(progress) as database:
         before = _images(store, database)
-        chosen = _find(database, before, names)
+        chosen = named(database, before, names)
         database.delete_each("exclusions", "finding", findings)
         database.delete_each("exclusions", "image_id", _with_twins(before, chosen))
         _pick(database, before, chosen[(chosen["reason"] == "") & (chosen["excluded"] != "")])
@@ -78,8 +76,7 @@ def include(
 
 
 def _wishes(files: Location | Sequence[Location], findings: Sequence[str]) -> tuple[list[str], list[str]]:
-    names = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    findings = [findings] if isinstance(findings, str) else list(findings)
+    names, findings = as_names(files), as_names(findings)
     if not names and not findings:
         raise UsageError("Name at least one file, or a finding of `leafdata check` with --finding.")
     for name in set(findings) - KINDS.keys():
@@ -88,8 +85,7 @@ def _wishes(files: Location | Sequence[Location], findings: Sequence[str]) -> tu
 
 
 def _images(store: Workspace, database: Database) -> pd.DataFrame:
-    images = view.for_screening(store, database, withdrawn_too=True).images
-    return images.assign(file=images["source"] + "/" + images["source_path"])
+    return view.for_screening(store, database, withdrawn_too=True).images
 
 
 def _changes(before: pd.DataFrame, after: pd.DataFrame) -> Screened:
@@ -110,25 +106,3 @@ def _pick(database: Database, images: pd.DataFrame, picks: pd.DataFrame) -> None
         raise LeafdataError(f"{listed(rivals['file'])} are copies of one photo. Pick one of them.")
     database.delete_each("picks", "image_id", images.index[images["photo"].isin(picks["photo"])])
     database.write("picks", pd.DataFrame({"image_id": picks.index}))
-
-
-def _find(database: Database, images: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    roots = database.read("sources").set_index("name")["path"].map(lambda path: Path(path).as_posix())
-    on_disk = images["source"].map(roots).astype("str") + "/" + images["source_path"]
-    return images[images.index.isin([image for name in names for image in _find_one(images, on_disk, name)])]
-
-
-def _find_one(images: pd.DataFrame, on_disk: "pd.Series[str]", name: str) -> "pd.Index[str]":
-    if name in images.index:
-        return pd.Index([name])
-    tail, files = "/" + name.replace("\\", "/").removeprefix("./"), "/" + images["file"]
-    for exact in (on_disk == Path(name).resolve().as_posix(), files == tail, files.str.endswith(tail)):
-        at_top = exact & ("/" + images["source_path"] == tail)
-        named = images[at_top if at_top.any() else exact]
-        if len(named) > 1:
-            raise LeafdataError(f"{name} could be {listed(named['file'])}. Give more of its path.")
-        if len(named):
-            return named.index
-    if not (like := files.str.match(fnmatch.translate(f"*{tail}"))).any():
-        raise LeafdataError(f"No image in the workspace is {name}.")
-    return images.index[like]

@@ -1,6 +1,6 @@
 """`leafdata split`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -14,17 +14,20 @@ from leafdata.curate.kinship import COPY_RULES, RULES
 from leafdata.curate.splitting import CannotSplitError, Splitter, folds_scheme, holdout_scheme, take_parts
 from leafdata.pipeline.deduping import ensure_kinship
 from leafdata.pipeline.inspecting import composition, exclusions
-from leafdata.workspace import freshness, view
+from leafdata.workspace import freshness, metadata, view
 from leafdata.workspace.database import Database
+from leafdata.workspace.naming import as_names
 from leafdata.workspace.store import Location, Workspace
 
-_FAR_FROM_SHARE = 0.1
+_FAR_FROM_SHARE = 0.05
+_UNDOING = {"column": "dedupe --group-by none", "user": "part --undo FILE"}
 
 
 @dataclass(frozen=True)
 class Split:
     """`parts` and `folds` count groups, photos and each class's boxes; `excluded` counts images by reason."""
 
+    holdout: str
     ratio: str
     kfold: int | None
     seed: int
@@ -40,6 +43,9 @@ def split(
     ratio: str | None = None,
     kfold: int | None = None,
     seed: int | None = None,
+    keep_original: bool | None = None,
+    hold_out: str | Sequence[str] | None = None,
+    group_by: str | Sequence[str] | None = None,
     fresh: bool = False,
     progress: Progress = SILENT,
 ) -> Split:
@@ -49,20 +55,28 @@ def split(
 
     Args:
         ratio: `train:val:test`, or `train:test` with a ninth of train for val.
+        keep_original: Start from the sources' own split, and move as few images as it takes to keep groups whole.
+        hold_out: What the test part is to be: sources by name, or metadata as `field=north`. Empty for neither.
+        group_by: As for `dedupe`.
         fresh: Forget the assignments and draw anew.
     """
-    wishes = {"split.ratio": ratio, "split.kfold": kfold, "split.seed": seed}
+    if keep_original and hold_out:
+        raise UsageError("--keep-original and --hold-out both choose the test part. Give one of them.")
+    wishes: dict[str, object] = {"split.ratio": ratio, "split.kfold": kfold, "split.seed": seed}
+    if ratio or keep_original is not None or hold_out is not None:  # each names another kind of hold-out split
+        wishes |= {"split.keep_original": bool(keep_original), "split.hold_out": as_names(hold_out or ())}
     try:
         recipe = load_recipe().with_settings(wishes)
     except LeafdataError as error:
         raise UsageError(error) from error
     store = Workspace(workspace)
     with store.changing(progress) as database:
-        ensure_kinship(store, database, progress)
+        ensure_kinship(store, database, progress, group_by)
         settings = settings_for(database, recipe, wishes)
         no_folds = _place(database, view.load(store, database), settings, kfold is not None, fresh)
         dataset = view.load(store, database)
     return Split(
+        settings.holdout,
         settings.ratio,
         None if no_folds else settings.kfold,
         settings.seed,
@@ -90,7 +104,7 @@ def current_split(
     if last == (settings.model_dump(), freshness.split_inputs(dataset)) and not (need_folds and unfolded):
         return dataset
     no_folds = _place(database, dataset, settings, need_folds)
-    made = f"{settings.ratio}, {'no' if no_folds else settings.kfold} folds, seed {settings.seed}"
+    made = f"{settings.holdout}; {'no' if no_folds else settings.kfold} folds"
     progress.say(f"{'Brought the split up to date' if last else 'Ran split first'}: {made}.")
     return view.load(store, database)
 
@@ -111,7 +125,7 @@ def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds
     placements: dict[str, pd.Series[str]] = {}
     no_folds = ""
     try:
-        placements |= splitter.holdout()
+        placements |= splitter.holdout(_held_out(database, dataset, settings.hold_out))
         placements |= splitter.folds()
     except CannotSplitError as error:
         no_folds = f"{error}{_links_of(database, dataset, error.group)}"
@@ -123,12 +137,26 @@ def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds
     return no_folds
 
 
+def _held_out(database: Database, dataset: Dataset, wishes: list[str]) -> "pd.Index[str]":
+    images = dataset.images[dataset.images["parent"] == ""]
+    facts, chosen = metadata.table(database, images).assign(source=images["source"]), pd.Series(False, images.index)
+    for wish in wishes:
+        column, value = wish.split("=", 1) if "=" in wish and wish not in set(facts["source"]) else ("source", wish)
+        if (values := facts.get(column.strip().lower())) is None:
+            raise LeafdataError(f"--hold-out {wish}: there is no such column, only {listed(facts.columns, 20)}.")
+        if not (fitting := values.str.casefold() == value.strip().casefold()).any():
+            known = listed(sorted(values.dropna().unique()), 20)
+            raise LeafdataError(f"--hold-out {wish}: no image has that {column}. There are {known}; or pass `none`.")
+        chosen |= fitting
+    return images.index[chosen]
+
+
 def _links_of(database: Database, dataset: Dataset, group: str) -> str:
     links, paths = database.read("links"), dataset.images["source_path"]
     links = links[(links["first"].map(dataset.images["group"]) == group) & ~links["rule"].isin(COPY_RULES)]
     return "".join(
         f"\n  {counted(len(own), 'link')} by {RULES[str(rule)]}, such as {paths[own['first'].iloc[0]]} with "
-        f"{paths[own['second'].iloc[0]]}. To turn that rule off: leafdata dedupe --without {rule}"
+        f"{paths[own['second'].iloc[0]]}. To undo that: leafdata {_UNDOING.get(str(rule), f'dedupe --without {rule}')}"
         for rule, own in links.groupby("rule")
     )
 
@@ -138,9 +166,19 @@ def _notes(dataset: Dataset, settings: Splitting) -> Iterator[str]:
     for column, slots, where in (("part", len(PARTS), "part"), ("fold", settings.kfold, "fold")):
         reach = scored.boxes["image_id"].map(scored.images[column]).groupby(scored.boxes["class"]).nunique()
         if rare := list(reach.index[reach.between(1, slots - 1)]):
-            yield f"Too few groups to reach every {where}: {listed(rare, 10)}."
+            cause = (
+                "Not in"
+                if column == "part" and (settings.keep_original or settings.hold_out)
+                else "Too few groups to reach"
+            )
+            yield f"{cause} every {where}: {listed(rare, 10)}."
     shares = scored.images["part"].value_counts(normalize=True).reindex(PARTS, fill_value=0)
-    if (shares - list(settings.shares)).abs().max() > _FAR_FROM_SHARE:
+    if settings.keep_original:
+        files = dataset.images[(dataset.images["parent"] == "") & (dataset.images["published_part"] != "")]
+        now = files["group"].map(scored.images.groupby("group")["part"].first()).dropna()
+        moved = int((now != files.loc[now.index, "published_part"]).sum())
+        yield f"Moved {moved:,} of the {counted(len(files), 'image')} in the sources' own split."
+    elif not settings.hold_out and (shares - list(settings.shares)).abs().max() > _FAR_FROM_SHARE:
         yield f"Whole groups, and those placed before, allow only {':'.join(f'{share:.0%}' for share in shares)}."
     images = dataset.images
     if unscored := int(((images["parent"] == "") & (images["excluded"] == "") & ~images["scored"]).sum()):

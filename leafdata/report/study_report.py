@@ -40,8 +40,9 @@ def _protocol(study: Study, scored: Sequence[ScoredJob]) -> Iterator[tuple[str, 
     record, splits, train = study.record, study.record.splits, study.record.recipe.train
     tested = counted(sum(len(split.test) for split in splits), "photo")
     yield "Tested on", f"{tested} from {listed(sorted({image['source'] for image in record.images}), 20)}"
-    scheme = f"{len(splits)} folds" if len(splits) > 1 else f"hold-out {record.recipe.split.ratio}"
-    yield "Split", f"{scheme}, by group, stratified, seed {record.recipe.split.seed}"
+    settings = record.recipe.split
+    scheme = f"{len(splits)} folds, seed {settings.seed}" if len(splits) > 1 else f"hold-out ({settings.holdout})"
+    yield "Split", f"{scheme}, by group"
     photos, variants = [split.train_photos for split in splits], [split.train_variants for split in splits]
     val = _span([len(split.val) for split in splits])
     yield "Each model saw", f"{_span(photos)} training photos, {_span(variants)} offline variants, {val} val photos"

@@ -14,7 +14,18 @@ from leafdata.core.errors import LeafdataError
 FORMAT_VERSION = 1
 
 _TYPES = {"TEXT": "str", "INTEGER": "int64", "REAL": "float64"}
-_FLAGS = {"train_only", "keep_derived", "plain", "rewritten", "augmented", "derived", "difficult", "crowd"}
+_FLAGS = {
+    "train_only",
+    "keep_derived",
+    "plain",
+    "rewritten",
+    "augmented",
+    "derived",
+    "difficult",
+    "crowd",
+    "padded",
+    "alone",
+}
 
 
 class Step(NamedTuple):

@@ -7,7 +7,9 @@ import pandas as pd
 from leafdata.core.dataset import Dataset
 from leafdata.core.fingerprint import fingerprint
 from leafdata.curate.kinship import RULES
+from leafdata.workspace import view
 from leafdata.workspace.database import Database
+from leafdata.workspace.store import Workspace
 
 State: TypeAlias = Literal["not done", "out of date", "up to date"]
 
@@ -17,7 +19,9 @@ def _of_columns(table: pd.DataFrame, *columns: str) -> str:
 
 
 def dedupe_inputs(images: pd.DataFrame) -> str:
-    return fingerprint(list(RULES), _of_columns(images.reset_index(names="id"), "id", "sha256", "stem", "leaf"))
+    """`images` are as `view.for_kinship` gives them."""
+    columns = ["id", "sha256", "stem", "leaf", "video", "taken_at", "column", "joined", "camp", "alone"]
+    return fingerprint(list(RULES), _of_columns(images.reset_index(names="id"), *columns))
 
 
 def split_inputs(dataset: Dataset) -> str:
@@ -36,8 +40,12 @@ def state(database: Database, step: str, inputs: str) -> State:
     return "not done" if last is None else "up to date" if last.inputs == inputs else "out of date"
 
 
-def states(database: Database, dataset: Dataset) -> dict[str, State]:
-    dedupe = state(database, "dedupe", dedupe_inputs(dataset.images[dataset.images["parent"] == ""]))
+def states(workspace: Workspace, database: Database, dataset: Dataset) -> dict[str, State]:
+    dedupe = state(
+        database,
+        "dedupe",
+        dedupe_inputs(view.for_kinship(workspace, database, view.dedupe_settings(database)["group_by"])),
+    )
     augment: State = "out of date" if len(without_variants(dataset)) else "up to date"
     return {
         "dedupe": dedupe,

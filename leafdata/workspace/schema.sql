@@ -45,6 +45,8 @@ CREATE TABLE images (
     rewritten INTEGER NOT NULL,
     augmented INTEGER NOT NULL,
     leaf TEXT NOT NULL,
+    video TEXT NOT NULL,
+    frame INTEGER NOT NULL,
     labels_hash TEXT NOT NULL,
     problem TEXT NOT NULL        -- why the source no longer gives this image
 );
@@ -81,10 +83,31 @@ CREATE TABLE picks (image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCAD
 CREATE TABLE kinship (
     image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,
     photo TEXT NOT NULL,
-    "group" TEXT NOT NULL
+    "group" TEXT NOT NULL,
+    "view" INTEGER NOT NULL,     -- within the photo; 0 is the widest
+    padded INTEGER NOT NULL
 );
 
-CREATE TABLE links (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL);
+CREATE TABLE links (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL, likeness REAL);
+
+-- The user's word on kinship. Images with one `joined` are one group, and no link leaves a `camp`.
+CREATE TABLE rulings (
+    image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    joined TEXT NOT NULL,
+    camp TEXT NOT NULL,
+    alone INTEGER NOT NULL       -- not even its copies follow it
+);
+
+-- The pictures that have been searched for, and what they matched. Both are by content hash.
+CREATE TABLE searched (sha256 TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE matches (
+    first TEXT NOT NULL,
+    second TEXT NOT NULL,
+    likeness REAL NOT NULL, unlike REAL NOT NULL, first_rim REAL NOT NULL, second_rim REAL NOT NULL,
+    xx REAL NOT NULL, xy REAL NOT NULL, x0 REAL NOT NULL, yx REAL NOT NULL, yy REAL NOT NULL, y0 REAL NOT NULL,
+    PRIMARY KEY (first, second)
+) WITHOUT ROWID;
 
 -- By content, so that a photo keeps its place when its file is renamed or its source read again.
 CREATE TABLE placements (

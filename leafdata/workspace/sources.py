@@ -1,7 +1,6 @@
 """Records a source that has been read, changing only what differs from the last time."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from leafdata.core.fingerprint import fingerprint
+from leafdata.core.words import numbered_apart
 from leafdata.formats.reading import SHAPE_COLUMNS, ReadOptions, SourceTables
 from leafdata.workspace.database import Database
 
@@ -52,9 +52,7 @@ def _name(known: pd.DataFrame, path: Path, wish: str, contents: str) -> str:
     for same in (known["path"] == str(path.resolve()), known["contents"] == contents):
         if same.any():
             return str(known.loc[same, "name"].iloc[0])
-    taken = set(known["name"])
-    candidates: Iterator[str] = (f"{wish}-{number}" if number > 1 else wish for number in count(1))
-    return next(name for name in candidates if name not in taken)
+    return numbered_apart([*known["name"], wish])[-1]
 
 
 def _update_images(database: Database, source: str, photos: pd.DataFrame, tables: SourceTables) -> Changes:

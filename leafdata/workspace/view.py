@@ -1,19 +1,22 @@
 """The workspace as it stands, as one dataset. Whatever can be worked out from the tables is, and never goes stale."""
 
 import posixpath
+from functools import reduce
 
 import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.recipe import Splitting
 from leafdata.curate import selection, splitting
+from leafdata.workspace import metadata
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace, stored_paths
 
 
 def ingested_images(workspace: Workspace, database: Database) -> pd.DataFrame:
     images = database.read("images").set_index("id").sort_values(["source", "source_path"])
-    return images.assign(path=stored_paths(workspace.images, images["sha256"] + images["suffix"]))
+    path = stored_paths(workspace.images, images["sha256"] + images["suffix"])
+    return images.assign(path=path, file=images["source"] + "/" + images["source_path"])
 
 
 def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
@@ -23,7 +26,7 @@ def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
     return (
         images.join(database.read("sources").set_index("name")[["train_only", "keep_derived"]], on="source")
         .join(database.read("kinship").set_index("image_id"))
-        .fillna({"photo": "", "group": ""})
+        .fillna({"photo": "", "group": "", "view": 0, "padded": False})
         .assign(
             reason=reasons.reindex(images.index, fill_value=""),
             picked=images.index.isin(database.read("picks")["image_id"]),
@@ -34,12 +37,33 @@ def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
 def for_screening(workspace: Workspace, database: Database, withdrawn_too: bool = False) -> Dataset:
     """The ingested images alone, without outlines. It needs no `dedupe`: failing that, the same bytes are one photo."""
     images = _curated(workspace, database)
-    known = images["photo"].where(images["photo"] != "").groupby(images["sha256"]).transform("first")
-    images["photo"] = known.fillna(images["sha256"])
+    known = images[["photo", "view"]].where(images["photo"] != "").groupby(images["sha256"]).transform("first")
+    images[["photo", "view"]] = known.fillna({"photo": images["sha256"], "view": 0})
     boxes = _named(database.read("boxes", without=["outline"]), images, database.read("classes"))
     images = images.join(selection.select(images, boxes))
     dataset = Dataset(images, boxes[boxes["class"].notna()], ())
     return dataset if withdrawn_too else dataset.where(images["problem"] == "")
+
+
+def dedupe_settings(database: Database) -> dict[str, list[str]]:
+    step = database.step("dedupe")
+    return step.settings if step else {"without": [], "group_by": []}
+
+
+def for_kinship(workspace: Workspace, database: Database, group_by: list[str]) -> pd.DataFrame:
+    """The ingested images, with all that may link them."""
+    images = ingested_images(workspace, database)
+    facts = metadata.table(database, images)
+    values = [facts.reindex(columns=[name])[name].astype("str").str.casefold() for name in group_by]
+    return (
+        images.join(database.read("rulings").set_index("image_id"))
+        .fillna({"joined": "", "camp": ""})
+        .assign(
+            alone=lambda table: table["alone"].eq(True),
+            taken_at=facts.reindex(columns=["taken_at"])["taken_at"].astype("str").fillna(""),
+            column=reduce(lambda key, more: key + "\n" + more, values).fillna("") if values else "",
+        )
+    )
 
 
 def classes_of(dataset: Dataset, ids: "pd.Index[str]") -> list[str]:

@@ -36,7 +36,9 @@ def mobilenet_embeddings(source):
     prepare, paths = transforms.Compose([transforms.Resize((224, 224)), transforms.ToTensor()]), photos_in(source)
     with torch.inference_mode():
         batches = (paths[start : start + 32] for start in range(0, len(paths), 32))
-        found = [network(torch.stack([prepare(Image.open(path).convert("RGB")) for path in batch])) for batch in batches]
+        found = [
+            network(torch.stack([prepare(Image.open(path).convert("RGB")) for path in batch])) for batch in batches
+        ]
     assert len(torch.cat(found)) == len(paths)
 
 

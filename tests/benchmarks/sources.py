@@ -29,8 +29,12 @@ def _yolo_source(name, photos, draw, quality):
 
         def write(number):
             random = np.random.default_rng(number)
-            cv2.imwrite(str(folder / f"train/images/{number:06}.jpg"), draw(random), [cv2.IMWRITE_JPEG_QUALITY, quality])
-            boxes = np.c_[random.uniform(0.25, 0.75, (4, 2)), random.uniform(0.05, 0.5, (4, 2))][: random.integers(1, 5)]
+            cv2.imwrite(
+                str(folder / f"train/images/{number:06}.jpg"), draw(random), [cv2.IMWRITE_JPEG_QUALITY, quality]
+            )
+            boxes = np.c_[random.uniform(0.25, 0.75, (4, 2)), random.uniform(0.05, 0.5, (4, 2))][
+                : random.integers(1, 5)
+            ]
             rows = [f"{random.integers(5)} " + " ".join(f"{value:.6f}" for value in box) for box in boxes]
             (folder / f"train/labels/{number:06}.txt").write_text("\n".join(rows))
 

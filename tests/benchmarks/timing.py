@@ -77,7 +77,9 @@ def print_header():
 def print_row(job, size, by_cli, by_api, peer_name="", by_peer=None):
     """The ratio is to the slower of our two ways."""
     ours = [f"{by_cli.seconds:.1f} s", f"{by_api.seconds:.1f} s", f"{max(by_cli.megabytes, by_api.megabytes):,.0f} MB"]
-    theirs = [f"{by_peer.seconds:.1f} s", f"{by_peer.seconds / max(by_cli, by_api).seconds:.1f}x"] if by_peer else ["", ""]
+    theirs = (
+        [f"{by_peer.seconds:.1f} s", f"{by_peer.seconds / max(by_cli, by_api).seconds:.1f}x"] if by_peer else ["", ""]
+    )
     print("| " + " | ".join([job, size, *ours, peer_name, *theirs]) + " |", flush=True)
 
 

@@ -1,0 +1,57 @@
+"""Finds the pairs of pictures that share pixels. Only new pictures are searched for."""
+
+from collections.abc import Collection, Iterator
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from leafdata.core.graphs import components
+from leafdata.core.memo import Memo
+from leafdata.core.parallel import in_processes
+from leafdata.core.progress import Progress
+from leafdata.curate import matches as grades
+from leafdata.curate.pixels import sketch
+from leafdata.curate.pixels.candidates import VOTERS, Indices, LookIndex
+from leafdata.curate.pixels.comparing import compare
+
+_MOST_ROUNDS = 6
+_PAIRS_AT_ONCE = 24
+
+
+def search(
+    sketches: Memo, hashes: Collection[str], new: Collection[str], known: pd.DataFrame, progress: Progress
+) -> pd.DataFrame:
+    """The `known` matches, and those of the `new` pictures among all. `sketches` has one for each hash."""
+    names = pd.Index(sorted(hashes))
+    looks = np.empty((len(names), VOTERS, 2 * sketch.HALF), np.int8)
+    for row, name in enumerate(names.tolist()):
+        looks[row] = sketch.keypoints_of(sketches[name])["look"][:VOTERS]
+    index, tried = LookIndex(looks), np.empty(0, np.int64)
+    is_new = asking = names.isin(new)
+    matches, kin = known, _kin(names, known)
+    # A picture's closest copies take all its votes, so it asks again without them, until nothing more joins.
+    for _ in range(_MOST_ROUNDS):
+        codes = np.setdiff1d(np.sort(index.candidates(asking, kin), axis=1) @ [len(names), 1], tried)
+        pairs, tried = np.c_[np.divmod(codes, len(names))], np.r_[tried, codes]
+        found = grades.as_table(_compare(sketches, names.to_numpy()[pairs].tolist(), progress))
+        matches = pd.concat([matches, found], ignore_index=True)
+        before, kin = kin, _kin(names, matches)
+        asking = is_new & (np.bincount(kin)[kin] > np.bincount(before)[before])
+        if not asking.any():
+            break
+    return matches
+
+
+def _kin(names: "pd.Index[str]", matches: pd.DataFrame) -> Indices:
+    return components(names, matches[grades.is_one_exposure(matches)])
+
+
+def _compare(sketches: Memo, pairs: list[list[str]], progress: Progress) -> Iterator[tuple[object, ...]]:
+    batches = (pairs[start : start + _PAIRS_AT_ONCE] for start in range(0, len(pairs), _PAIRS_AT_ONCE))
+    fetched = ([(sketches[first], sketches[second]) for first, second in batch] for batch in batches)
+    results = chain.from_iterable(in_processes(compare, fetched, len(pairs), batch=2))
+    for number, (pair, match) in enumerate(zip(pairs, results, strict=True), 1):
+        progress.update("Comparing", number, len(pairs))
+        if match:
+            yield *pair, *match

@@ -1,0 +1,63 @@
+"""Where a photo stands in its source: the part of the published split, and what its name tells."""
+
+import posixpath
+import re
+
+from pydantic import TypeAdapter
+
+from leafdata.core import limits
+from leafdata.core.errors import LeafdataError
+from leafdata.formats.class_folders import class_of
+from leafdata.formats.lineage import Lineage, lineage_of
+from leafdata.formats.pairing import part_of, stem_of
+from leafdata.formats.scan import Scan
+from leafdata.formats.tree import UnreadableFileError
+
+ORIGIN = ["published_part", *Lineage._fields]
+
+_JUST_A_PART = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?", re.IGNORECASE)
+
+
+class Provenance:
+    def __init__(self, scan: Scan) -> None:
+        self._leaf_map, self._listed = _leaf_map(scan), _listed_parts(scan)
+        self._own_part = part_of(scan.tree.name) if _JUST_A_PART.fullmatch(scan.tree.name) else ""
+
+    def part(self, path: str, label_file: str = "") -> str:
+        """By the photo's folder, by a list such as `train.txt`, or by a label file such as `instances_val.json`."""
+        shared_file = label_file if stem_of(label_file) != stem_of(path) else posixpath.dirname(label_file)
+        return part_of(posixpath.dirname(path)) or self._listed.get(path) or part_of(shared_file) or self._own_part
+
+    def row(self, path: str, label_file: str = "") -> tuple[object, ...]:
+        """Of `ORIGIN`."""
+        return self.part(path, label_file), *lineage_of(path, class_of(path), self._leaf_map)
+
+
+def _listed_parts(scan: Scan) -> dict[str, str]:
+    """As Darknet and VOC's `ImageSets` give them: a photo to a line."""
+    parts: dict[str, str] = {}
+    for path in scan.files(".txt"):
+        if _JUST_A_PART.fullmatch(stem_of(path)) and not scan.finder.for_label_file(path):
+            scan.consulted.add(path)
+            for line in filter(None, map(str.strip, _text(scan, path).splitlines())):
+                parts |= dict.fromkeys(scan.finder.for_name(line, path), part_of(stem_of(path)))
+    return parts
+
+
+def _leaf_map(scan: Scan) -> dict[str, list[str]]:
+    """PlantVillage's own record of which shots show one leaf."""
+    for path in scan.files(".json"):
+        if posixpath.basename(path).lower() == "leaf-map.json":
+            scan.consulted.add(path)
+            try:
+                return TypeAdapter(dict[str, list[str]]).validate_json(_text(scan, path))
+            except ValueError as error:
+                raise LeafdataError(f"{scan.tree.root / path} is not a map from names to lists of leaves.") from error
+    return {}
+
+
+def _text(scan: Scan, path: str) -> str:
+    try:
+        return scan.tree.text(path, limits.DATASET_FILE_BYTES)
+    except UnreadableFileError as error:
+        raise LeafdataError(f"{scan.tree.root / path}: {error}.") from error

@@ -1,0 +1,35 @@
+"""Keeps the matches between the stored pictures up to date, searching only for those that are new."""
+
+from functools import partial
+
+import pandas as pd
+
+from leafdata.core.dataset import rows
+from leafdata.core.memo import Memo
+from leafdata.core.progress import Progress
+from leafdata.workspace.database import Database
+from leafdata.workspace.previews import small_file
+from leafdata.workspace.store import Workspace
+
+
+def current_matches(store: Workspace, database: Database, images: pd.DataFrame, progress: Progress) -> pd.DataFrame:
+    files = images.drop_duplicates("sha256")[["sha256", "path", "width", "height"]]
+    hashes, stored = set(files["sha256"]), database.read("matches")
+    whole = stored["first"].isin(hashes) & stored["second"].isin(hashes)
+    # Two pictures may have been joined only through one that is gone.
+    searched = set(database.read("searched")["sha256"]) - {*stored.loc[~whole, "first"], *stored.loc[~whole, "second"]}
+    matches = stored[whole]
+    if searched == hashes and whole.all():
+        return matches
+    if new := hashes - searched:
+        from leafdata.curate.pixels.search import search
+        from leafdata.curate.pixels.sketch import sketch
+
+        with Memo(store.cache / "sketches-1.sqlite") as sketches:
+            by_hash = {file["sha256"]: file for file in rows(files)}
+            sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
+            matches = search(sketches, hashes, new, matches, progress).drop_duplicates(["first", "second"])
+    for table, content in (("matches", matches), ("searched", files[["sha256"]])):
+        database.delete(table)
+        database.write(table, content)
+    return matches
