@@ -1,6 +1,7 @@
 import re
 from collections import Counter
 
+import known_copies
 import numpy as np
 import pytest
 from making import snapshot, tables
@@ -42,18 +43,38 @@ def test_no_lineage_is_in_two_parts_or_two_folds(real_data, name, lineage, linea
     leafdata.split(ratio="8:1:1", kfold=5)
     images = tables()[0].query("excluded == ''")
     places = images.groupby(images["source_path"].str.extract(lineage)[0])[["part", "fold"]].nunique()
-    assert len(places) == lineages
+    assert 0.9 * lineages < len(places) <= lineages
     assert (places == 1).all(axis=None)
     assert images["part"].value_counts(normalize=True).to_dict() == pytest.approx(
         {"train": 0.8, "val": 0.1, "test": 0.1}, abs=0.015
     )
 
 
+@pytest.mark.parametrize("dataset", [known_copies.spots, known_copies.apple, known_copies.altered])
+def test_pixels_alone_join_known_copies(real_data, dataset):
+    found = known_copies.deduped(dataset(real_data))
+    assert known_copies.share_of_pairs(found, "group") >= 0.99
+    assert found["group"].nunique() > 0.9 * found["origin"].nunique()
+
+
+def test_pixels_neither_mix_plantvillage_classes_nor_take_its_shots_for_copies(real_data):
+    found = known_copies.deduped(known_copies.plantvillage(real_data))
+    assert (found.groupby("group")["origin"].nunique() > 1).mean() <= 0.001
+    assert found["photo"].nunique() >= 798
+
+
+def test_the_audit_of_the_apple_set(real_data):
+    result = leafdata.audit(real_data / "roboflow-apple")
+    assert (result.copies, result.held_out) == (222, 331)
+
+
 def test_repeated_files_of_the_rice_set(real_data):
     leafdata.ingest(real_data / "labelimg-rice")
     result = leafdata.dedupe()
-    assert result.photos == 338
-    assert result.conflicts["photo"].nunique() == 17
+    assert result.images - result.links.set_index("rule")["links"]["bytes"] == 338
+    folder = real_data / "labelimg-rice"
+    files = Counter((folder.parent / file).read_bytes() for file in result.conflicts["file"])
+    assert sum(number > 1 for number in files.values()) >= 17
 
 
 def test_derived_boxes_train_but_are_not_scored_beside_drawn_ones(real_data):

@@ -1,17 +1,11 @@
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from making import by_path, field, jpeg, labelled, leaf_photo, plantvillage_name, snapshot, tables, write
 
 import leafdata
 from leafdata import LeafdataError
-from leafdata.curate.balance import FREE, deal
-
-SHARES = (0.8, 0.1, 0.1)
 
 
 def version(stem, number):
@@ -28,18 +22,6 @@ def exported(fold=None):
     parts = {part.name: {path.stem for path in part.rglob("*.jpg")} for part in Path("out").iterdir()}
     shutil.rmtree("out")
     return parts
-
-
-@given(st.integers(0, 10**6), st.integers(1, 6))
-def test_every_share_is_met_and_kept_slots_stay(seed, classes):
-    random = np.random.default_rng(seed)
-    photos = random.integers(1, 5, 400)
-    boxes = np.eye(classes)[random.integers(0, classes, 400)] * random.poisson(3 * photos)[:, None]
-    counts, kept = np.c_[photos, boxes], np.where(np.arange(400) < 20, np.arange(400) % 3, FREE)
-    slots = deal(counts, SHARES, np.ones((3, classes + 1)), kept, seed)
-    held = np.stack([counts[slots == slot].sum(axis=0) for slot in range(3)]) / counts.sum(axis=0)
-    assert np.abs(held - np.array(SHARES)[:, None]).max() < 0.015
-    assert (slots[:20] == kept[:20]).all()
 
 
 def test_groups_stay_whole_and_folds_partition_them():
@@ -157,9 +139,58 @@ def test_a_group_too_large_stops_the_split_and_says_how_to_part_it():
 
 def test_too_few_groups():
     leafdata.ingest(field(photos=4))
+    leafdata.dedupe()
     before = snapshot("leafdata-workspace")
     with pytest.raises(LeafdataError, match="4 groups of photos to score cannot fill 5 folds"):
         leafdata.split(kfold=5)
     assert snapshot("leafdata-workspace") == before
     assert leafdata.split().folds is None
     assert set(by_path("part").values()) == {"train", "val", "test"}
+
+
+def published(counts):
+    """`{leaf: (versions in train, in valid, in test)}` as a Roboflow export."""
+    names = (
+        f"{part}/{version(f'leaf_{leaf}', 10 * index + n)}"
+        for leaf, versions in counts.items()
+        for index, (part, number) in enumerate(zip(("train", "valid", "test"), versions, strict=True))
+        for n in range(number)
+    )
+    return labelled("export", dict.fromkeys(names, ["rust"]))
+
+
+def part_of_leaf():
+    return {int(path.split("_")[1]): part for path, part in by_path("part").items()}
+
+
+def test_keep_original_moves_as_few_images_as_it_can():
+    leaves = {0: (2, 1, 0), 1: (1, 0, 3), 2: (1, 1, 0), 3: (0, 1, 0), 4: (0, 0, 1)} | dict.fromkeys(
+        range(5, 12), (1, 0, 0)
+    )
+    leafdata.ingest(published(leaves))
+    result = leafdata.split(keep_original=True)
+    assert part_of_leaf() == dict.fromkeys(leaves, "train") | {1: "test", 2: "val", 3: "val", 4: "test"}
+    assert "Moved 3 of the 18 images in the sources' own split." in result.notes
+    assert exported()["val"] == {version("leaf_2", 0), version("leaf_2", 10), version("leaf_3", 10)}
+
+
+def test_keep_original_carves_a_missing_part_from_train():
+    leafdata.ingest(published({leaf: (1, 0, 0) if leaf < 27 else (0, 0, 1) for leaf in range(37)}))
+    leafdata.split(keep_original=True)
+    parts = part_of_leaf()
+    assert {leaf for leaf, part in parts.items() if part == "test"} == set(range(27, 37))
+    assert list(parts.values()).count("val") == 3
+
+
+def test_a_whole_source_or_field_is_held_out():
+    leafdata.ingest([field("farm/north", 27), field("farm/south", 9)], path_pattern="{field}/*")
+    for wish in ("south", "field=South"):
+        leafdata.split(hold_out=wish)
+        assert tables()[0].groupby(["source", "part"]).size().to_dict() == {
+            ("north", "train"): 24,
+            ("north", "val"): 3,
+            ("south", "test"): 9,
+        }
+    with pytest.raises(LeafdataError, match="no image has that field. There are north and south"):
+        leafdata.split(hold_out="field=east")
+    assert leafdata.split(ratio="8:1:1").parts.set_index("counted").loc["photos", "test"] in (3, 4)

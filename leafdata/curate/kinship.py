@@ -84,7 +84,8 @@ def _judged(images: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, 
     may_be_one, whole = ~(two_frames | two_times), show_the_same(matches)
     faithful = may_be_one & whole & grades.is_faithful(matches, named_alike) & ~one["alone"] & ~other["alone"]
     places = sort_into_photos(matches[faithful])
-    rule = pd.Series("shot", matches.index).mask(may_be_one & ~whole & grades.is_one_exposure(matches), "overlap")
+    cut_from = may_be_one & ~whole & grades.is_one_exposure(matches) & ~grades.is_panned(matches)
+    rule = pd.Series("shot", matches.index).mask(cut_from, "overlap")
     rule = rule.mask(
         faithful & (matches["first"].map(places["photo"]) == matches["second"].map(places["photo"])), "copy"
     )

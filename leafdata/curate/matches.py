@@ -16,8 +16,8 @@ COLUMNS = ["first", "second", "likeness", "unlike", "first_rim", "second_rim", *
 _ONE_EXPOSURE = 0.75  # two shots of one leaf stay below this likeness
 _ONE_EXPOSURE_IF_NAMED_SO = 0.55
 _UNTOUCHED = 0.004  # a larger unlike share may be another insect on the same leaf
-_STILL = 0.012  # of a side
-_MOST_RETOUCHED = 5
+_STILL, _MOVED_ON, _SAME_ZOOM = 0.012, 0.12, 0.04  # of a side
+_RETOUCHED, _MOST_RETOUCHED = 0.38, 5
 
 _LINE = (np.arange(16) + 0.5) / 16 - 0.5
 _GRID = np.array([np.tile(_LINE, 16), _LINE.repeat(16), np.ones(256)], np.float32)
@@ -46,7 +46,13 @@ def is_one_exposure(matches: pd.DataFrame) -> "pd.Series[bool]":
 def is_faithful(matches: pd.DataFrame, named_alike: NDArray[np.bool_]) -> "pd.Series[bool]":
     """Whether nothing but an augmenter has changed the overlap. In doubt it is not, since that loses no photo."""
     untouched = (matches["likeness"] >= _ONE_EXPOSURE) & (matches["unlike"] < _UNTOUCHED)
-    return untouched | (named_alike & (matches["likeness"] >= _ONE_EXPOSURE_IF_NAMED_SO))
+    moved_on = is_panned(matches, _SAME_ZOOM) & (matches[["x0", "y0"]].abs().max(axis="columns") > _MOVED_ON)
+    return (untouched & ~moved_on) | (named_alike & (matches["likeness"] >= _ONE_EXPOSURE_IF_NAMED_SO))
+
+
+def is_panned(matches: pd.DataFrame, tolerance: float = 0.2) -> "pd.Series[bool]":
+    """Whether one picture is the other shifted, like the next tile of a map or the next shot along a row."""
+    return (matches[["xx", "xy", "yx", "yy"]] - [1, 0, 0, 1]).abs().max(axis="columns") < tolerance
 
 
 def is_backdrop(matches: pd.DataFrame) -> "pd.Series[bool]":
@@ -59,7 +65,7 @@ def is_backdrop(matches: pd.DataFrame) -> "pd.Series[bool]":
     hashes = pd.Index(pd.concat([matches["first"], matches["second"]]).unique())
     exposure, crowd = (pd.Series(components(hashes, matches[which]), hashes) for which in (same, same | doubtful))
     crowded = matches["first"].map(exposure.groupby(crowd).transform("nunique")) > _MOST_RETOUCHED
-    return doubtful & (crowded | (matches["likeness"] < _ONE_EXPOSURE_IF_NAMED_SO))
+    return doubtful & (crowded | (matches["likeness"] - matches["unlike"] < _RETOUCHED))
 
 
 def _is_still(matches: pd.DataFrame) -> NDArray[np.bool_]:

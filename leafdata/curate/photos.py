@@ -11,7 +11,7 @@ from leafdata.core.boxes import Floats
 from leafdata.curate.matches import fits, share_inside
 
 # The least share of a picture that lies inside a wider one, and the least ratio of their areas.
-_ONE_PHOTO = 0.7, 0.55  # half is a collage of two
+_ONE_PHOTO = 0.65, 0.55  # half is a collage of two
 _ONE_VIEW = 0.93, 0.92
 _PADDING, _BACKDROP = 0.25, 0.5  # shares of a rim that are blank
 

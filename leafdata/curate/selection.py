@@ -29,7 +29,8 @@ def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     lesion_classes = _lesion_classes(images[excluded == ""], kept)
     against_lesions = _has(images, kept[kept["derived"] & kept["class"].isin(lesion_classes)])
     exclude(against_lesions & ~images["keep_derived"] & ~picked, DERIVED_AGAINST_LESIONS)
-    copies = images.assign(derived=derived, unpicked=~picked)[(excluded == "") & (images["photo"] != "")]
+    copies = images.assign(derived=derived, unpicked=~picked, bare=~_has(images, kept))
+    copies = copies[(excluded == "") & (images["photo"] != "")]
     copies = copies[copies.duplicated("photo", keep=False)]
     exclude(images["photo"].isin(_in_conflict(copies, kept)), CONFLICT)
     exclude(pd.Series(images.index.isin(_spares(copies)), images.index), SPARE)
@@ -67,7 +68,7 @@ def _in_conflict(copies: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
 
 
 def _spares(copies: pd.DataFrame) -> "pd.Index[str]":
-    worse = ["unpicked", "derived", "train_only", "augmented", "padded", "view", "fewer_pixels"]
+    worse = ["unpicked", "derived", "train_only", "bare", "augmented", "padded", "view", "fewer_pixels"]
     ranked = copies.assign(fewer_pixels=-copies["width"] * copies["height"]).sort_values(
         [*worse, "sha256", "labels_hash", "source_path"]
     )

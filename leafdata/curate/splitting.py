@@ -71,7 +71,7 @@ class Splitter:
         return {scheme: self._by_hash(self._place(scheme, self._counts, shares, published))}
 
     def _published_parts(self) -> "pd.Series[str]":
-        """The part that holds most of each group's files, so that fewest move. A tie goes to train, then val."""
+        """The part that holds most of each group's files, so that fewest move. A tie goes to test, then val."""
         files = self._images[
             self._images["published_part"].isin(PARTS) & self._images["group"].isin(self._counts.index)
         ]
@@ -80,7 +80,7 @@ class Splitter:
                 "--keep-original: no source has a split of its own, in folders such as train and test."
             )
         votes = files.groupby(["group", "published_part"]).size().unstack(fill_value=0)
-        return votes.reindex(columns=list(PARTS), fill_value=0).idxmax(axis="columns").astype("str")
+        return votes.reindex(columns=list(reversed(PARTS)), fill_value=0).idxmax(axis="columns").astype("str")
 
     def folds(self) -> Placements:
         names = [str(fold) for fold in range(1, self._settings.kfold + 1)]
@@ -104,7 +104,11 @@ class Splitter:
         if wished is not None:
             kept = kept.combine_first(wished.map(slots.index))
         kept = kept.reindex(counts.index, fill_value=balance.FREE)
-        dealt = balance.deal(counts.to_numpy(np.float64), shares, needs, np.asarray(kept, np.int64), seed_from(scheme))
+        patience = balance.PATIENCE // (
+            10 if len(slots) == 2 and "val" in slots else 1
+        )  # val's shares are not reported
+        things = counts.to_numpy(np.float64)
+        dealt = balance.deal(things, shares, needs, np.asarray(kept, np.int64), seed_from(scheme), patience)
         if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
             raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
         return pd.Series(np.array(slots)[dealt], counts.index)

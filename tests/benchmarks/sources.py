@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from altering import heavily_altered
 
 from leafdata.core.files import new_folder
 from leafdata.core.parallel import in_threads
@@ -18,7 +19,7 @@ def real_data():
 
 
 def _yolo_source(name, photos, draw, quality):
-    """`draw(random)` gives a picture. Each has one to four boxes, of five classes."""
+    """`draw(number, random)` gives a picture. Each has one to four boxes, of five classes."""
     root = KEPT_IN / f"{name}-{photos}"
     if root.exists():
         return root
@@ -30,7 +31,7 @@ def _yolo_source(name, photos, draw, quality):
         def write(number):
             random = np.random.default_rng(number)
             cv2.imwrite(
-                str(folder / f"train/images/{number:06}.jpg"), draw(random), [cv2.IMWRITE_JPEG_QUALITY, quality]
+                str(folder / f"train/images/{number:06}.jpg"), draw(number, random), [cv2.IMWRITE_JPEG_QUALITY, quality]
             )
             boxes = np.c_[random.uniform(0.25, 0.75, (4, 2)), random.uniform(0.05, 0.5, (4, 2))][
                 : random.integers(1, 5)
@@ -43,7 +44,7 @@ def _yolo_source(name, photos, draw, quality):
 
 
 def _cut_from(paths, size):
-    def draw(random):
+    def draw(_, random):
         photo = cv2.imread(str(paths[random.integers(len(paths))]))
         top, left, bottom, right = (random.uniform(0, 0.1, 4) * np.tile(photo.shape[:2], 2)).astype(int)
         return cv2.resize(photo[top : -bottom - 1, left : -right - 1], size, interpolation=cv2.INTER_CUBIC)
@@ -55,6 +56,23 @@ def web_photos(photos):
     """Real photos cut anew to 640 px, as Roboflow saves them."""
     paths = sorted(path for name in ("apple", "spots", "rice-pests") for path in real_data().glob(f"*{name}/**/*.jpg"))
     return _yolo_source("640px", photos, _cut_from(paths, (640, 640)), 75)
+
+
+def distinct_photos(photos):
+    """Drawn canopies of 320 px. Every tenth is a heavily altered copy of the one before it."""
+
+    def canopy(number):
+        random, picture = np.random.default_rng([number, 1]), np.full((320, 320, 3), 60, np.uint8)
+        for x, y, long, short, angle, shade in random.integers(
+            [0, 0, 8, 4, 0, 30], [320, 320, 45, 16, 180, 220], (250, 6)
+        ).tolist():
+            cv2.ellipse(picture, (x, y), (long, short), angle, 0, 360, (shade // 3, shade, shade // 2), -1)
+        return cv2.blur(picture, (3, 3))
+
+    def draw(number, random):
+        return heavily_altered(canopy(number - 1), random) if number % 10 == 9 else canopy(number)
+
+    return _yolo_source("distinct", photos, draw, 75)
 
 
 def camera_photos(photos):

@@ -23,13 +23,14 @@ class Cost(NamedTuple):
 
 
 def python(*arguments):
-    """The wall time and the peak memory of a Python process."""
+    """The wall time and the peak memory of a Python process, with its workers."""
     with tempfile.TemporaryFile() as log:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, process.memory_info().rss)
+                family = [process, *(process.children() if int(time.perf_counter() * 100) % 10 == 0 else ())]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.01)
         seconds = time.perf_counter() - started
         if process.returncode:

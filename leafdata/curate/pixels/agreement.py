@@ -11,7 +11,7 @@ from leafdata.core.images import Pixels
 
 _MOST_STRETCH, _MOST_ZOOM = 2.6, 5.5
 _LEAST_PIXELS = 600
-_BLACK, _WHITE = 10, 248
+_BLACK, _WHITE = 16, 248
 _FAINT, _PLAIN = 1.0, 24.0  # energies of detail, in squared grey levels: what compression leaves, and what anyone sees
 
 
@@ -41,7 +41,7 @@ def agreement(first: Pixels, second: Pixels, fit: Floats) -> Agreement:
         first, second, fit, zoom = second, first, np.asarray(cv2.invertAffineTransform(fit), np.float64), 1 / zoom
     size = second.shape[1], second.shape[0]
     covered = cv2.warpAffine(_content(first), fit, size, flags=cv2.INTER_NEAREST)
-    shared = cv2.erode(cv2.min(covered, _content(second)), np.ones((7, 7), np.uint8), borderValue=[0])
+    shared = cv2.erode(cv2.min(covered, _content(second)), np.ones((11, 11), np.uint8), borderValue=[0])
     if cv2.countNonZero(shared) < _LEAST_PIXELS:
         return NONE
     finer = cv2.GaussianBlur(first, (0, 0), 0.5 / zoom) if zoom < 0.7 else first
@@ -73,7 +73,7 @@ def _content(thumbnail: Pixels) -> MatLike:
     """1, except on what may be padding or a cutout: black, or white away from the middle."""
     content, middle = thumbnail < _WHITE, tuple(slice(side // 5, -side // 5) for side in thumbnail.shape)
     content[middle] = True
-    content &= thumbnail > _BLACK
+    content &= thumbnail > min(_BLACK, int(cv2.mean(thumbnail)[0]) // 3)
     return cv2.morphologyEx(content.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
 
 

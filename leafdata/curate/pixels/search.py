@@ -12,7 +12,7 @@ from leafdata.core.parallel import in_processes
 from leafdata.core.progress import Progress
 from leafdata.curate import matches as grades
 from leafdata.curate.pixels import sketch
-from leafdata.curate.pixels.candidates import VOTERS, Indices, LookIndex
+from leafdata.curate.pixels.candidates import Indices, LookIndex, candidates
 from leafdata.curate.pixels.comparing import compare
 
 _MOST_ROUNDS = 6
@@ -24,15 +24,15 @@ def search(
 ) -> pd.DataFrame:
     """The `known` matches, and those of the `new` pictures among all. `sketches` has one for each hash."""
     names = pd.Index(sorted(hashes))
-    looks = np.empty((len(names), VOTERS, 2 * sketch.HALF), np.int8)
+    looks = np.empty((len(names), sketch.KEYPOINTS, 2 * sketch.HALF), np.int8)
     for row, name in enumerate(names.tolist()):
-        looks[row] = sketch.keypoints_of(sketches[name])["look"][:VOTERS]
+        looks[row] = sketch.keypoints_of(sketches[name])["look"]
     index, tried = LookIndex(looks), np.empty(0, np.int64)
-    is_new = asking = names.isin(new)
-    matches, kin = known, _kin(names, known)
+    is_new, matches, kin = names.isin(new), known, _kin(names, known)
+    votes = index.votes(is_new, kin)
     # A picture's closest copies take all its votes, so it asks again without them, until nothing more joins.
     for _ in range(_MOST_ROUNDS):
-        codes = np.setdiff1d(np.sort(index.candidates(asking, kin), axis=1) @ [len(names), 1], tried)
+        codes = np.setdiff1d(np.sort(candidates(votes, kin), axis=1) @ [len(names), 1], tried)
         pairs, tried = np.c_[np.divmod(codes, len(names))], np.r_[tried, codes]
         found = grades.as_table(_compare(sketches, names.to_numpy()[pairs].tolist(), progress))
         matches = pd.concat([matches, found], ignore_index=True)
@@ -40,6 +40,7 @@ def search(
         asking = is_new & (np.bincount(kin)[kin] > np.bincount(before)[before])
         if not asking.any():
             break
+        votes = pd.concat([votes[~asking[votes["own"]]], index.votes(asking, kin)], ignore_index=True)
     return matches
 
 

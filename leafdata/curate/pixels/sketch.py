@@ -20,18 +20,17 @@ Keypoints: TypeAlias = NDArray[np.void]
 HALF = 32
 # `heading` is as long as the keypoint's scale. `look` has length 127, and a mirror image negates its second half.
 KEYPOINT = np.dtype([("place", "<c8"), ("heading", "<c8"), ("look", "i1", 2 * HALF)])
-KEYPOINTS = 112
+KEYPOINTS = 96
 
 _DECODED_SIDE, _SIDE = 256, 144
-_BRIGHT, _BURNT_SHARE = 200, 0.6
 _SCALES = 2 ** (np.arange(5) / 2)
 _MARGIN = 5
 _PATCH, _SPACING, _CELLS = 10, 2, 4
 
 
 def sketch(file: images.Source) -> bytes:
-    """The keypoints, best first and padded with zeros, and then the thumbnail as a JPEG file."""
-    thumbnail = _thumbnail(_grey(file))
+    """The keypoints, padded with zeros, and then the thumbnail as a JPEG file."""
+    thumbnail = _thumbnail(images.load_grey(file, _DECODED_SIDE))
     pyramid = _pyramid_for(thumbnail.shape)
     levels = pyramid.stacked(thumbnail)
     places, level = _blobs(levels, pyramid.level_at)
@@ -51,15 +50,6 @@ def keypoints_of(sketch: bytes) -> Keypoints:
 def thumbnail_of(sketch: bytes) -> Pixels:
     file = np.frombuffer(sketch, np.uint8, offset=KEYPOINTS * KEYPOINT.itemsize)
     return np.asarray(cv2.imdecode(file, cv2.IMREAD_GRAYSCALE), np.uint8)
-
-
-def _grey(file: images.Source) -> Pixels:
-    """In a burnt-out picture only the darkest channel has much detail left."""
-    grey = images.load_grey(file, _DECODED_SIDE)
-    if np.count_nonzero(grey[::4, ::4] > _BRIGHT) < _BURNT_SHARE * grey[::4, ::4].size:
-        return grey
-    red, green, blue = images.load(file, max(grey.shape)).transpose(2, 0, 1)
-    return np.asarray(np.minimum(np.minimum(red, green), blue))
 
 
 def _thumbnail(grey: Pixels) -> MatLike:
@@ -149,7 +139,9 @@ def _looks(levels: MatLike, places: Points, headings: Points) -> NDArray[np.int8
     """In each cell, the rising and the falling slopes along both diagonals. A mirror swaps the diagonals."""
     patches = _sampled(levels, places[:, None] + headings[:, None] * _PATCH_GRID).reshape(-1, _PATCH + 1, _PATCH + 1)
     one, other = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
-    slopes = np.stack([one, -one, other, -other], axis=1).clip(0).reshape(-1, 4, _PATCH**2)
+    steepness = np.sqrt(one * one + other * other) + 1  # direction counts, and contrast hardly does
+    one, other = one / steepness, other / steepness
+    slopes = np.maximum(np.stack([one, -one, other, -other], axis=1), 0).reshape(-1, 4, _PATCH**2)
     cells = np.sqrt(slopes @ _IN_CELLS).reshape(-1, 4, _CELLS, _CELLS)
     cells -= cells.mean(axis=(1, 2, 3), keepdims=True)
     own, mirrored = cells[:, :2].reshape(-1, HALF), cells[:, 2:, ::-1].reshape(-1, HALF)
