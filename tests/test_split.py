@@ -156,7 +156,7 @@ def published(counts):
         for index, (part, number) in enumerate(zip(("train", "valid", "test"), versions, strict=True))
         for n in range(number)
     )
-    return labelled("export", dict.fromkeys(names, ["rust"]))
+    return labelled("export", {name: ["rust"] for name in names})
 
 
 def part_of_leaf():
@@ -191,6 +191,6 @@ def test_a_whole_source_or_field_is_held_out():
             ("north", "val"): 3,
             ("south", "test"): 9,
         }
-    with pytest.raises(LeafdataError, match="no image has that field. There are north and south"):
+    with pytest.raises(LeafdataError, match=r"no image has that field\. There are north and south"):
         leafdata.split(hold_out="field=east")
     assert leafdata.split(ratio="8:1:1").parts.set_index("counted").loc["photos", "test"] in (3, 4)

@@ -112,7 +112,9 @@ class _Search:
                 if best[1] <= _NEAR_ENOUGH or step - last_gain > most_idle:
                     break
                 moved = self._step(best[1] - margin, resting_until > step)
-                resting_until[moved] = step + 2 + self._generator.integers(min(5, len(resting_until) // 4 + 1), size=len(moved))
+                resting_until[moved] = (
+                    step + 2 + self._generator.integers(min(5, len(resting_until) // 4 + 1), size=len(moved))
+                )
                 if (standing := self._standing()) < best:
                     best, kept, last_gain = standing, (self._slots.copy(), self._held.copy()), step
             self._slots[:], self._held[:] = kept

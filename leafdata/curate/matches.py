@@ -14,7 +14,7 @@ FIT = ["xx", "xy", "x0", "yx", "yy", "y0"]
 COLUMNS = ["first", "second", "likeness", "unlike", "first_rim", "second_rim", *FIT]
 
 _ONE_EXPOSURE = 0.75  # two shots of one leaf stay below this likeness
-_ONE_EXPOSURE_IF_NAMED_SO = 0.55
+_ONE_EXPOSURE_IF_NAMED_SO = 0.4
 _UNTOUCHED = 0.004  # a larger unlike share may be another insect on the same leaf
 _STILL, _MOVED_ON, _SAME_ZOOM = 0.012, 0.12, 0.04  # of a side
 _RETOUCHED, _MOST_RETOUCHED = 0.38, 5

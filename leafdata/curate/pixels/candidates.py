@@ -1,6 +1,6 @@
 """Which pictures are worth comparing: each keypoint votes for the picture that has its nearest likeness."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from leafdata.core.parallel import in_threads
+from leafdata.core.parallel import Item, Result, in_threads
 from leafdata.curate.pixels.sketch import HALF, KEYPOINTS, likeness
 
 Indices: TypeAlias = NDArray[np.int64]
 
 _CANDIDATES, _LEAST_VOTES = 4, 2
-_CELL, _MOST_BRANCHES = 640, 96
+_CELL, _MOST_BRANCHES = 1024, 96
 _TREES = 2
-_AT_ONCE = 8192
+_AT_ONCE, _KIN_AT_ONCE = 2048, 5000
 
 
 class LookIndex:
@@ -25,27 +25,30 @@ class LookIndex:
     def __init__(self, looks: NDArray[np.int8]) -> None:
         """`looks` is (pictures, `KEYPOINTS`, length)."""
         self._looks = looks.reshape(-1, 2 * HALF)
-        real = np.flatnonzero(self._looks.any(axis=1))
-        trees = in_threads(lambda seed: list(self._split(real, np.random.default_rng(seed))), range(_TREES))
+        real = np.flatnonzero(self._looks.view(np.int64)[:, :2].any(axis=1))  # the rest is padding
+        trees = _side_by_side(lambda seed: list(self._split(real, np.random.default_rng(seed))), range(_TREES))
         self._cells = [cell for tree in trees for cell in tree]
 
     def votes(self, asking: NDArray[np.bool_], kin: Indices) -> pd.DataFrame:
         """The `votes` that each asking picture, `own`, gives each `other` outside its `kin`."""
-        with threadpool_limits(1):  # the cells are already spread over the cores
-            cast = [np.empty((0, 2), np.int64), *in_threads(lambda cell: self._votes(cell, asking, kin), self._cells)]
-        ballots = np.unique(np.concatenate(cast) @ [len(kin), 1])  # two trees may give one vote twice
-        pairs, votes = np.unique(ballots // (len(kin) * KEYPOINTS) * len(kin) + ballots % len(kin), return_counts=True)
-        return pd.DataFrame({"own": pairs // len(kin), "other": pairs % len(kin), "votes": votes}, dtype=np.int32)
+        ballots = np.concatenate(_side_by_side(lambda cell: self._ballots(cell, asking, kin), self._cells))
+        ballots = _counted(ballots)[0]  # two trees may give one vote twice
+        pairs, votes = _counted(ballots // KEYPOINTS)
+        own, other = np.divmod(pairs, len(kin))
+        return pd.DataFrame({"own": own.astype(np.int32), "other": other.astype(np.int32), "votes": votes}, copy=False)
 
-    def _votes(self, cell: Indices, asking: NDArray[np.bool_], kin: Indices) -> Indices:
-        voters = cell[asking[cell // KEYPOINTS]]
+    def _ballots(self, cell: Indices, asking: NDArray[np.bool_], kin: Indices) -> Indices:
+        """Each vote as one number: its picture, the picture that it chose, and its keypoint."""
+        pictures, keypoints = np.divmod(cell, KEYPOINTS)
+        voters = np.flatnonzero(asking[pictures])
         if not len(voters):
-            return np.empty((0, 2), np.int64)
-        alike, _ = likeness(self._looks[voters].astype(np.float32), self._looks[cell].astype(np.float32))
-        alike[kin[voters // KEYPOINTS, None].astype(np.int32) == kin[cell // KEYPOINTS].astype(np.int32)] = 0
+            return voters
+        looks, families = self._looks.take(cell, axis=0).astype(np.float32), kin[pictures].astype(np.int32)
+        alike, _ = likeness(looks[voters], looks)
+        alike[families[voters, None] == families] = 0
         nearest = alike.argmax(axis=1)
-        cast = alike[np.arange(len(voters)), nearest] > 0
-        return np.column_stack([voters[cast], cell[nearest[cast]] // KEYPOINTS])
+        ballots: Indices = (pictures[voters] * len(kin) + pictures[nearest]) * KEYPOINTS + keypoints[voters]
+        return ballots.compress(alike[np.arange(len(voters)), nearest] > 0)
 
     def _split(self, members: Indices, random: np.random.Generator) -> Iterator[Indices]:
         if len(members) <= _CELL:
@@ -64,26 +67,40 @@ class LookIndex:
 
     def _symmetric(self, members: Indices) -> NDArray[np.float32]:
         """The half of each look that a mirror leaves alone."""
-        return self._looks[members, :HALF].astype(np.float32)
+        return self._looks.take(members, axis=0)[:, :HALF].astype(np.float32)
+
+
+def _side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    with threadpool_limits(1):  # or the threads of each product of matrices would fight ours
+        return list(in_threads(work, items))
+
+
+def _counted(numbers: Indices) -> tuple[Indices, NDArray[np.int32]]:
+    """As `np.unique`, but sorting in place: there may be twenty million."""
+    numbers.sort()
+    starts = np.flatnonzero(np.r_[len(numbers) > 0, numbers[1:] != numbers[:-1]])
+    return numbers[starts], np.diff(starts, append=len(numbers)).astype(np.int32)
 
 
 def candidates(votes: pd.DataFrame, kin: Indices) -> Indices:
     """Pairs of pictures from the kin that each kin votes for most. Copies pool the votes that they give and get."""
-    pooled = votes.assign(ours=kin[votes["own"]], theirs=kin[votes["other"]]).query("ours != theirs")
-    pooled["total"] = pooled.groupby(["ours", "theirs"])["votes"].transform("sum")
-    ranked = pooled[pooled["total"] >= _LEAST_VOTES].sort_values(["total", "votes"], ascending=False, kind="stable")
-    return (
-        ranked.drop_duplicates(["ours", "theirs"])
-        .groupby("ours")
-        .head(_CANDIDATES)[["own", "other"]]
-        .to_numpy(np.int64)
-    )
+    pieces = votes.groupby(kin[votes["own"]] // _KIN_AT_ONCE)
+    return np.concatenate([np.empty((0, 2), np.int64), *(_most_voted(piece, kin) for _, piece in pieces)])
+
+
+def _most_voted(votes: pd.DataFrame, kin: Indices) -> Indices:
+    pooled = votes.assign(ours=kin[votes["own"]], theirs=kin[votes["other"]])
+    pooled["total"] = pooled.groupby(["ours", "theirs"], sort=False)["votes"].transform("sum")
+    pooled = pooled[(pooled["total"] >= _LEAST_VOTES) & (pooled["ours"] != pooled["theirs"])]
+    ranked = pooled.sort_values(["total", "votes"], ascending=False, kind="stable").drop_duplicates(["ours", "theirs"])
+    return ranked.groupby("ours").head(_CANDIDATES)[["own", "other"]].to_numpy(np.int64)
 
 
 def _centres(sample: NDArray[np.float32], number: int) -> NDArray[np.float32]:
     """Three rounds of spherical k-means, in whole numbers so that every system gets the same."""
     centres = sample[:number]
     for _ in range(3):
-        sums = (np.arange(number)[:, None] == (sample @ centres.T).argmax(axis=1)) @ sample.astype(np.float64)
+        members = np.arange(number)[:, None] == (sample @ centres.T).argmax(axis=1)
+        sums = (members.astype(np.float32) @ sample).astype(np.float64)
         centres = np.round(127 * sums / (np.sqrt((sums**2).sum(axis=1, keepdims=True)) + 1)).astype(np.float32)
     return centres
