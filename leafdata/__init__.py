@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from leafdata.pipeline.auditing import LeakError as LeakError
     from leafdata.pipeline.auditing import audit as audit
     from leafdata.pipeline.augmenting import augment as augment
+    from leafdata.pipeline.augmenting import preview as preview
     from leafdata.pipeline.checking import check as check
     from leafdata.pipeline.deduping import dedupe as dedupe
     from leafdata.pipeline.deduping import join as join
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from leafdata.pipeline.editing import classes as classes
     from leafdata.pipeline.editing import remove as remove
     from leafdata.pipeline.exporting import export as export
+    from leafdata.pipeline.following import recipes as recipes
+    from leafdata.pipeline.following import run as run
     from leafdata.pipeline.ingesting import ingest as ingest
     from leafdata.pipeline.inspecting import status as status
     from leafdata.pipeline.listing import models as models
@@ -36,12 +39,13 @@ if TYPE_CHECKING:
 else:
     _NAMES_IN = {
         "auditing": ["LeakError", "audit"],
-        "augmenting": ["augment"],
+        "augmenting": ["augment", "preview"],
         "checking": ["check"],
         "deduping": ["dedupe", "join", "part"],
         "demonstrating": ["demo"],
         "editing": ["classes", "remove"],
         "exporting": ["export"],
+        "following": ["recipes", "run"],
         "ingesting": ["ingest"],
         "inspecting": ["status"],
         "listing": ["models"],

@@ -2,6 +2,8 @@
 
 models: [yolov8n, yolo11n]  # the first is the baseline
 metric: map50_95            # the one metric that the verdict uses
+score_on: hold-out          # or folds, on which `run` also makes the paired t-tests
+screen: []                  # findings of `check` that `run` excludes, such as [blur, tiny]
 
 split:
   ratio: 8:1:1

@@ -3,6 +3,7 @@
 description: The data is synthetic. leafdata drew these leaves itself, so the scores say nothing about real plants.
 models: [yolov8n, yolo11n]
 metric: map50_95
+score_on: folds
 
 split:
   ratio: 8:1:1

@@ -14,6 +14,10 @@ app = typer.Typer()
 _PANEL = "Data"
 
 RecipeOption: TypeAlias = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
+SetOption: TypeAlias = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Replace a key of the recipe, as in lr0=0.02. Repeatable."),
+]
 KeepCopiesOption: TypeAlias = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
 FilesArgument: TypeAlias = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
 EncodingOption: TypeAlias = Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")]
@@ -132,11 +136,17 @@ def include(
 def augment(
     progress: Progress,
     recipe: RecipeOption = "default",
-    copies: Annotated[int | None, Option(metavar="N", help="Variants for each photo; 0 removes them.")] = None,
+    copies: Annotated[float | None, Option(metavar="N", help="Variants for each photo; 0 removes them.")] = None,
+    settings: SetOption = None,
+    preview: Annotated[bool, Option("--preview", help="Only draw a contact sheet of a few, with boxes.")] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The sheet; by default in the workspace.")] = None,
     workspace: WorkspaceOption = None,
 ) -> object:
     """Make offline variants, which only training ever sees."""
-    return leafdata.augment(workspace=workspace, recipe=recipe, copies=copies, progress=progress)
+    wishes = pairs(settings, "--set", "KEY=VALUE")
+    if preview or out:
+        return leafdata.preview(out, workspace=workspace, recipe=recipe, settings=wishes)
+    return leafdata.augment(workspace=workspace, recipe=recipe, copies=copies, settings=wishes, progress=progress)
 
 
 @command(app, _PANEL)

@@ -12,12 +12,13 @@ from leafdata.report.tables import Table
 
 if TYPE_CHECKING:
     from leafdata.pipeline.auditing import Audited
-    from leafdata.pipeline.augmenting import Augmented
+    from leafdata.pipeline.augmenting import Augmented, Previewed
     from leafdata.pipeline.checking import Checked
     from leafdata.pipeline.deduping import Deduped, Regrouped
     from leafdata.pipeline.demonstrating import Demo
     from leafdata.pipeline.editing import Classes, Removed
     from leafdata.pipeline.exporting import Exported
+    from leafdata.pipeline.following import Recipes, Run
     from leafdata.pipeline.ingesting import Ingested
     from leafdata.pipeline.inspecting import Status
     from leafdata.pipeline.listing import Model
@@ -122,13 +123,7 @@ def checked(result: Checked) -> Lines:
 def deduped(result: Deduped) -> Lines:
     if len(links := result.links[result.links["links"] > 0]):
         yield _table("Links between images", links, 2)
-    yield (
-        f"{counted(result.images, 'image')}: {counted(result.photos, 'photo')} in {counted(result.groups, 'group')}, "
-        f"the largest of {counted(result.largest_group, 'photo')}. "
-        f"{counted(result.spare_copies, 'spare copy', 'spare copies')} will not be used."
-    )
-    if result.leak.copies or result.leak.related:
-        yield f"In the sources' own split, {result.leak.told()}"
+    yield result.told()
     if len(result.conflicts):
         rivals = (result.conflicts["file"] + " (" + result.conflicts["classes"] + ")").groupby(
             result.conflicts["photo"]
@@ -166,8 +161,33 @@ def split(result: Split) -> Lines:
 
 def augmented(result: Augmented) -> Lines:
     yield f"{counted(result.variants, 'variant')} of {counted(result.photos, 'photo')}, {result.made:,} of them new."
-    yield "A variant is never scored, and is trained on only when its original is."
+    if result.copies:
+        yield f"Each training set grows x{1 + result.copies:g}, with variants of its own photos. None is ever scored."
     yield _COMPARE
+
+
+def previewed(result: Previewed) -> Lines:
+    yield f"Each row is a photo and its first variants: {result.sheet}"
+    yield "Next: the same command without --preview."
+
+
+def recipes(result: Recipes) -> Lines:
+    name = result.recipes["name"][0]
+    if result.copy:
+        yield f"Copied {name} to {result.copy}."
+        yield Next(f"run {quoted(result.copy)} SOURCE")
+    elif result.text:
+        yield from result.text.expandtabs().splitlines()
+        yield f"# Next: leafdata run {quoted(name)} SOURCE"  # a comment, so that the output is a recipe too
+    else:
+        growth = result.recipes["growth"].map("x{:g}".format)
+        yield _table("Recipes", result.recipes.drop(columns="description").assign(growth=growth), 3)
+        yield Next("recipes NAME")
+
+
+def run(result: Run) -> Lines:
+    yield from _excluded(result.split.excluded)
+    yield from evaluation(result.evaluation)
 
 
 def screened(result: Screened) -> Lines:

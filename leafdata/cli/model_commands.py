@@ -8,12 +8,12 @@ import typer
 from typer import Argument, Option
 
 import leafdata
-from leafdata.cli.data_commands import KeepCopiesOption, RecipeOption
+from leafdata.cli.data_commands import KeepCopiesOption, RecipeOption, SetOption
 from leafdata.cli.running import WorkspaceOption, command, pairs
 from leafdata.core.progress import Progress
 
 app = typer.Typer()
-_PANEL = "Detectors"
+_PANEL, _WHOLE_JOB = "Detectors", "The whole job"
 
 _Epochs: TypeAlias = Annotated[int | None, Option(metavar="N", help="In place of the recipe's.")]
 _Imgsz: TypeAlias = Annotated[int | None, Option(metavar="PIXELS", help="The training size, a multiple of 32.")]
@@ -22,10 +22,11 @@ _Device: TypeAlias = Annotated[
     str | None, Option(metavar="NAME", help="cpu, mps or a GPU's number; by default the best.")
 ]
 _Seeds: TypeAlias = Annotated[int, Option(metavar="N", help="Train each model this many times.")]
-_Set: TypeAlias = Annotated[
+_Models: TypeAlias = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Replace a key of the recipe, as in lr0=0.02. Repeatable."),
+    Option("--model", "-m", metavar="MODEL", help="Repeatable; the first is the baseline. By default the recipe's."),
 ]
+_Kfold: TypeAlias = Annotated[int | None, Option(metavar="K", help="Use this many folds, not the hold-out split.")]
 _DryRun: TypeAlias = Annotated[bool, Option("--dry-run", help="Stop after the plan.")]
 _Out: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="By default `results` in the workspace.")]
 
@@ -48,7 +49,7 @@ def train(
     epochs: _Epochs = None,
     imgsz: _Imgsz = None,
     batch: _Batch = None,
-    settings: _Set = None,
+    settings: SetOption = None,
     seeds: _Seeds = 1,
     device: _Device = None,
     keep_copies: KeepCopiesOption = False,
@@ -75,20 +76,15 @@ def train(
 @command(app, _PANEL, "eval")
 def evaluate(
     progress: Progress,
-    models: Annotated[
-        list[str] | None,
-        Option(
-            "--model", "-m", metavar="MODEL", help="Repeatable; the first is the baseline. By default the recipe's."
-        ),
-    ] = None,
-    kfold: Annotated[int | None, Option(metavar="K", help="Use this many folds, not the hold-out split.")] = None,
+    models: _Models = None,
+    kfold: _Kfold = None,
     ttest: Annotated[bool, Option("--ttest", help="Test each model against the baseline, paired by fold.")] = False,
     out: _Out = None,
     recipe: RecipeOption = "default",
     epochs: _Epochs = None,
     imgsz: _Imgsz = None,
     batch: _Batch = None,
-    settings: _Set = None,
+    settings: SetOption = None,
     seeds: _Seeds = 1,
     device: _Device = None,
     keep_copies: KeepCopiesOption = False,
@@ -150,7 +146,53 @@ def _unused_folder(name: str) -> Path:
     return next(path for path in candidates if not path.exists())
 
 
-@command(app, "Start here")
+@command(app, _WHOLE_JOB)
+def recipes(
+    progress: Progress,
+    name: Annotated[str | None, Argument(help="A shipped recipe, or the path of your own to validate.")] = None,
+    copy: Annotated[Path | None, Option(metavar="FILE", help="Copy it there, to edit.")] = None,
+) -> object:
+    """List the recipes, show one, or copy one."""
+    return leafdata.recipes(name, copy=copy)
+
+
+@command(app, _WHOLE_JOB)
+def run(
+    progress: Progress,
+    recipe: Annotated[str, Argument(help="One of `leafdata recipes`, or the path of your own.")],
+    sources: Annotated[list[Path] | None, Argument(help="Folders or zips; none if they are ingested.")] = None,
+    models: _Models = None,
+    kfold: _Kfold = None,
+    out: _Out = None,
+    epochs: _Epochs = None,
+    imgsz: _Imgsz = None,
+    batch: _Batch = None,
+    settings: SetOption = None,
+    seeds: _Seeds = 1,
+    device: _Device = None,
+    dry_run: _DryRun = False,
+    workspace: WorkspaceOption = None,
+) -> object:
+    """Follow a recipe: ingest, dedupe, check, split, augment and eval."""
+    return leafdata.run(
+        recipe,
+        sources or (),
+        workspace=workspace,
+        models=models or (),
+        kfold=kfold,
+        out=out,
+        epochs=epochs,
+        imgsz=imgsz,
+        batch=batch,
+        settings=pairs(settings, "--set", "KEY=VALUE"),
+        seeds=seeds,
+        device=device,
+        dry_run=dry_run,
+        progress=progress,
+    )
+
+
+@command(app, _WHOLE_JOB)
 def demo(
     progress: Progress,
     out: Annotated[Path, Option(metavar="DIR", help="For the sources and the report.")] = Path("leafdata-demo"),

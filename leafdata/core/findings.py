@@ -19,6 +19,7 @@ KINDS = {
     "underexposed": Kind("Under-exposed", "The labelled region is much darker than in the source's other photos."),
     "colour-cast": Kind("Colour cast", "The labelled region and the highlights are both tinted the same way."),
     "tiny": Kind("Tiny", "The photo is far smaller than the source's others."),
+    "redundant": Kind("Redundant shots", "Each is nearly the same as a sharper shot, which is not listed."),
     "conflict": Kind("Copies that disagree", "These are set aside until `leafdata include FILE` picks one of each."),
     "repeated-box": Kind("Repeated boxes", "Two boxes mark one thing, so a perfect detector would miss one."),
     "sliver": Kind("Slivers", "Boxes this thin are usually a slip of the mouse, or what a crop left over."),

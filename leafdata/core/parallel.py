@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_THREADS = 8  # each may hold a full-size photo
-_WORTH_PROCESSES = 400  # items of a few milliseconds, against half a second to start them
+_WORTH_PROCESSES = 400  # against half a second to start them
 
 
 def cores() -> int:
@@ -41,16 +41,17 @@ def in_threads(
 
 
 def in_processes(
-    work: Callable[[Item], Result], items: Iterable[Item], total: int, batch: int = 32
+    work: Callable[[Item], Result], items: Iterable[Item], effort: int, batch: int = 32
 ) -> Iterator[Result]:
     """Yield `work(item)` in order, for work of many short steps, over which threads would queue for the GIL.
 
-    `work` must be a function of a module that is quick to import.
+    `work` must be a function of a module that is quick to import. `effort` is the whole of it, in steps of a few
+    milliseconds.
     """
     remaining = iter(items)
     batches = iter(lambda: list(islice(remaining, batch)), [])
     results: Iterable[list[Result]] = (_on_one_core(work, each) for each in batches)
-    if total >= _WORTH_PROCESSES and cores() > 1:
+    if effort >= _WORTH_PROCESSES and cores() > 1:
         # Unlike multiprocessing, it does not run the user's script again in each process.
         from joblib import Parallel, delayed
 

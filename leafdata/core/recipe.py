@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.core.words import listed
@@ -55,10 +55,16 @@ class Splitting(_Section):
 
 
 class Augmentation(_Section):
-    copies: int = Field(default=1, ge=0, le=100)
+    copies: float = Field(default=0.0, ge=0, le=100)
+    balance: bool = False
     seed: int = Field(default=0, ge=0)
     longest_side: int | None = Field(default=None, ge=32)
-    transforms: list[dict[str, dict[str, Any] | None]] = []
+    transforms: list[str | dict[str, dict[str, Any] | None]] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_copy_unless_told(cls, section: object) -> object:
+        return {"copies": 1, **section} if isinstance(section, dict) and section.get("transforms") else section
 
 
 class Training(_Section):
@@ -94,9 +100,21 @@ class Recipe(_Section):
     description: str = ""
     models: list[str] = []
     metric: Metric = "map50_95"
+    score_on: Literal["hold-out", "folds"] = "hold-out"
+    screen: list[str] = []
     split: Splitting = Splitting()
     augment: Augmentation = Augmentation()
     train: Training = Training()
+
+    @field_validator("screen")
+    @classmethod
+    def _known_findings(cls, findings: list[str]) -> list[str]:
+        if findings:
+            from leafdata.core.findings import KINDS
+
+            for name in set(findings) - KINDS.keys():
+                raise ValueError(f"{name} is not among the findings of check: {listed(KINDS, 20)}")
+        return findings
 
     def with_settings(self, settings: Mapping[str, object]) -> "Recipe":
         """A copy with `split.seed` and the like replaced. A bare key is a training setting; None changes nothing."""
@@ -114,24 +132,45 @@ class Recipe(_Section):
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads `8:1:1` as text, where YAML 1.1 sees the base-60 number 28861."""
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """A key given twice is an error, where YAML keeps the last."""
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """`8:1:1` is text, where YAML 1.1 sees the base-60 number 28861."""
         if kind is yaml.ScalarNode and ":" in value:
             return self.DEFAULT_SCALAR_TAG
         return super().resolve(kind, value, implicit)
 
 
-def load_recipe(name: str | Path = "default") -> Recipe:
-    """A shipped recipe by its name, or any recipe by its path."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
-    path = shipped.get(str(name), Path(name))
+def shipped_recipes() -> list[str]:
+    return sorted((path.stem for path in SHIPPED.glob("*.yaml")), key=lambda name: (name != "default", name))
+
+
+def recipe_file(name: str | Path) -> Path:
+    path = SHIPPED / f"{name}.yaml" if str(name) in shipped_recipes() else Path(name)
     if not path.is_file():
-        raise LeafdataError(f"There is no recipe {name}. Give the path of a YAML file, or {listed(sorted(shipped))}.")
+        shipped = listed(shipped_recipes(), 20)
+        raise LeafdataError(f"There is no recipe {name}. Give the path of a YAML file, or one of {shipped}.")
+    return path
+
+
+def load_recipe(name: str | Path | Recipe = "default") -> Recipe:
+    """A shipped recipe by its name, or any recipe by its path."""
+    if isinstance(name, Recipe):
+        return name
+    path = recipe_file(name)
     try:
-        document = yaml.load(path.read_bytes(), _Loader)
+        document = yaml.load(path.read_bytes().decode("utf-8-sig"), _Loader)
+    except UnicodeError as error:
+        raise LeafdataError(f"{path} is not UTF-8 text. Save it as that.") from error
     except yaml.YAMLError as error:
-        raise LeafdataError(f"{path} is not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
+        mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+        raise LeafdataError(f"{path}{f', line {mark.line + 1}' if mark else ''} is not valid YAML: {cause}.") from error
     return _validated(document, str(path))
 
 
@@ -139,8 +178,8 @@ def _validated(document: object, origin: str) -> Recipe:
     try:
         return Recipe.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"])) or "the recipe"
+        first = max(error.errors(), key=lambda each: len(each["loc"]))  # of a union, the kind that got furthest
+        key = ".".join(str(name) for name in first["loc"] if "[" not in str(name)) or "the recipe"
         if first["type"] == "extra_forbidden":
             raise LeafdataError(f"{origin}: there is no key {key}.{suggestion(key, _keys())}") from error
         cause = first["msg"].removeprefix("Value error, ")

@@ -22,6 +22,12 @@ def lineage(images: pd.DataFrame) -> "pd.Series[str]":
     return images["uuid"].where(images["uuid"] != "", by_stem.where(trusted, ""))
 
 
+def lineage_by_hash(images: pd.DataFrame) -> "pd.Series[str]":
+    """In order of hash."""
+    names = lineage(images).sort_values(ascending=False)
+    return names.groupby(images["sha256"]).first()
+
+
 def keys(images: pd.DataFrame, photos: int) -> Iterator[tuple[str, "pd.Series[str]"]]:
     """For each rule, the key of each image that has one."""
     names = lineage(images)

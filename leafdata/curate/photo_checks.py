@@ -1,11 +1,13 @@
 """Finds poor photos. Each must be unusual for its own source, and poor in itself."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from leafdata.core.dataset import Dataset
 from leafdata.core.findings import found
 
 _Values: TypeAlias = "pd.Series[float]"
@@ -17,6 +19,7 @@ _SOFT, _HOPELESSLY_SOFT = -0.25, -1.3
 _BRIGHT, _BURNT, _HOPELESSLY_BURNT = 175, 0.45, 0.9
 _DARK, _HOPELESSLY_DARK, _DULL_LIGHTS = 60, 15, 100
 _TINTED, _UNUSUAL_TINT, _UNUSUAL_GREEN, _OTHER_COLOUR = 0.2, 3, 7, 0.2
+_REDUNDANT = 0.7  # likeness
 _SMALL_SHARE, _SMALL, _HOPELESSLY_SMALL = 0.4, 320, 64
 
 
@@ -55,6 +58,29 @@ def photo_findings(images: pd.DataFrame, measures: pd.DataFrame) -> Iterator[pd.
     side = images[["width", "height"]].max(axis="columns").astype(float)
     tiny = ((side < _SMALL_SHARE * peers.usual(side)) & (side < _SMALL)) | (side < _HOPELESSLY_SMALL)
     yield flagged("tiny", tiny, "{:.0f} px, usually {:.0f}", side)
+
+
+def redundant_shots(dataset: Dataset, sharpness: _Values, links: pd.DataFrame) -> pd.DataFrame:
+    """Every image of a photo that is nearly the same as a sharper one which stays, and has the same classes."""
+    images = dataset.images
+    best = sharpness[images["excluded"] == ""].sort_values(ascending=False, kind="stable")
+    classes = dataset.boxes.groupby("image_id")["class"].unique()
+    close = links[(links["rule"] == "shot") & (links["likeness"] >= _REDUNDANT)]
+    alike = defaultdict(set)
+    for first, second in zip(close["first"].map(images["photo"]), close["second"].map(images["photo"]), strict=True):
+        alike[first].add(second)
+        alike[second].add(first)
+    kept, stand_in = dict[str, str](), dict[str, str]()
+    for image, photo in images.loc[best.index, "photo"][lambda photos: photos.isin(list(alike))].items():
+        own = set(classes.get(image, ()))
+        if sharper := sorted(
+            kept[other] for other in alike[photo] & kept.keys() if own == set(classes.get(kept[other], ()))
+        ):
+            stand_in[photo] = f"like {images['source_path'][sharper[0]]}"
+        else:
+            kept[photo] = str(image)
+    details = images["photo"].map(stand_in).dropna()
+    return found("redundant", pd.DataFrame({"image_id": details.index}), details.tolist(), 0)
 
 
 def _exposure(measures: pd.DataFrame, peers: _Peers) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:

@@ -18,6 +18,7 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.text import check_encoding
 from leafdata.core.words import counted, numbered_apart
 from leafdata.curate import leaks
+from leafdata.curate.hints import lineage_by_hash
 from leafdata.curate.kinship import find_kin
 from leafdata.curate.matches import as_table
 from leafdata.curate.pixels.search import search
@@ -131,7 +132,7 @@ def _with_kinship(
     file_of = dict(zip(files["sha256"], files.index, strict=True))
     with tempfile.TemporaryDirectory() as folder, Memo(Path(folder, "sketches")) as sketches:
         sketches.fill(file_of, read, sketch, "Sketching", progress)
-        matches = search(sketches, file_of, file_of, as_table(), progress)
+        matches = search(sketches, lineage_by_hash(files), file_of, as_table(), progress)
     return files.join(find_kin(files, matches).members), unreadable
 
 

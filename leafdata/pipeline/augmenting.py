@@ -1,116 +1,160 @@
 """`leafdata augment`."""
 
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from leafdata.core import images
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
-from leafdata.core.errors import LeafdataError
-from leafdata.core.files import write_bytes
-from leafdata.core.fingerprint import content_hash, fingerprint
-from leafdata.core.parallel import in_threads
+from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.parallel import in_processes
 from leafdata.core.progress import SILENT, Progress
-from leafdata.core.recipe import Augmentation, load_recipe
-from leafdata.curate.augmenting import Augmenter
+from leafdata.core.recipe import Augmentation, Recipe, load_recipe
+from leafdata.curate.variants import making
 from leafdata.pipeline.splitting import current_split, settings_for
-from leafdata.workspace.database import Database
-from leafdata.workspace.store import Location, Workspace, stored_path, sweep
+from leafdata.report.contact_sheet import write_contact_sheet
+from leafdata.report.drawing import TRUTH, Mark, in_shares
+from leafdata.workspace import variants, view
+from leafdata.workspace.store import Location, Workspace, sweep
 
-_Row = dict[str, Any]
+_PHOTOS_TO_A_COMMIT = 48
+_PREVIEW_PHOTOS, _PREVIEW_VARIANTS = 6, 4
 
 
 @dataclass(frozen=True)
 class Augmented:
-    """`variants` is how many the photos in use now have; `made` is how many of those are new."""
+    """The variants of the photos in use.
+
+    Attributes:
+        copies: How many a training set takes for each of its photos, on average.
+        variants: How many are stored, which is what all the training sets together take.
+        made: How many of those are new.
+    """
 
     photos: int
-    copies: int
+    copies: float
     variants: int
     made: int
+
+
+@dataclass(frozen=True)
+class Previewed:
+    sheet: Path
 
 
 def augment(
     *,
     workspace: Location | None = None,
-    recipe: str | Path = "default",
-    copies: int | None = None,
+    recipe: str | Path | Recipe = "default",
+    copies: float | None = None,
+    settings: Mapping[str, object] | None = None,
     progress: Progress = SILENT,
 ) -> Augmented:
-    """Make offline variants of every photo in use, replacing those of any other recipe.
+    """Make offline variants of the photos in use, replacing those of any other recipe. If stopped, it resumes.
 
     A variant is trained on only when its original is, so one call serves the hold-out split and every fold.
 
     Args:
         recipe: A shipped recipe's name, or a path.
-        copies: Variants for each photo, in place of the recipe's number. 0 removes them all.
+        copies: Variants for each photo, in place of the recipe's number. It may be a fraction; 0 removes them all.
+        settings: Keys of the recipe to replace, such as `{"augment.seed": 1}`.
     """
-    protocol = load_recipe(recipe).with_settings({"augment.copies": copies})
-    side = protocol.augment.longest_side or 2 * protocol.train.imgsz
-    settings = protocol.augment.model_copy(update={"longest_side": side})
-    store = Workspace(workspace)
+    protocol, store = _protocol(recipe, {**(settings or {}), "augment.copies": copies}), Workspace(workspace)
     with store.locked(progress):
         with store.changing() as database:
             dataset = current_split(store, database, settings_for(database, protocol, {}), False, progress)
-            photos = dataset.images[(dataset.images["parent"] == "") & (dataset.images["excluded"] == "")]
-            lacking = _drop_stale(database, photos, settings)
-            if len(lacking):
-                # Boxes of dropped classes too, since such a class may be taken back.
-                _make(
-                    store, database, replace(dataset, images=lacking, boxes=database.read("boxes")), settings, progress
-                )
-            if settings.copies:
-                database.record_step("augment", settings.model_dump(), "")
-            else:
-                database.delete("steps", name="augment")
-            kept = set(database.read("variants")["sha256"])
-        sweep(store.variants, kept)
-    return Augmented(len(photos), settings.copies, len(photos) * settings.copies, len(lacking) * settings.copies)
+            want = variants.wanted(database, dataset, protocol.augment)
+            lacking = variants.lacking(database, dataset, protocol.augment)
+            # Boxes of dropped classes too, since such a class may be taken back.
+            photos = replace(dataset, images=dataset.images.join(lacking, how="inner"), boxes=database.read("boxes"))
+            made = _made(photos, protocol.augment, progress)
+            # With the first photos, so that a recipe which fails on them leaves the old variants.
+            variants.adopt(database, protocol.augment, want)
+            variants.store(store, database, protocol.augment, next(made, []))
+        for batch in made:
+            with store.changing() as database:
+                variants.store(store, database, protocol.augment, batch)
+        with store.reading() as database:
+            sweep(store.variants, set(database.read("variants")["sha256"]))
+    new = int((lacking["want"] - lacking["have"]).sum())
+    return Augmented(len(want), protocol.augment.copies, int(want.sum()), new)
 
 
-def _inputs(settings: Augmentation) -> str:
-    """A photo's variants are deleted with any change to it or its labels, so only the recipe is left to compare."""
-    return fingerprint(settings.model_dump(exclude={"copies"}))
+def preview(
+    out: Location | None = None,
+    *,
+    workspace: Location | None = None,
+    recipe: str | Path | Recipe = "default",
+    settings: Mapping[str, object] | None = None,
+) -> Previewed:
+    """Draw a few photos, each with its first variants and their boxes. No variant is stored.
+
+    Args:
+        out: A `.jpg` or `.png` file. By default `preview.jpg` in the workspace.
+    """
+    store = Workspace(workspace)
+    sheet = Path(out or store.folder / "preview.jpg")
+    if sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise UsageError(f"{sheet}: a contact sheet is a .jpg or a .png file.")
+    augmentation = _protocol(recipe, settings or {}).augment
+    if not augmentation.transforms:
+        raise LeafdataError(f"{recipe} has no offline augmentation to preview.")
+    with store.reading() as database:
+        dataset = view.load(store, database, outlines=True)
+    dataset = dataset.where((dataset.images["parent"] == "") & (dataset.images["excluded"] == ""))
+    store.require_images(dataset.images)
+    first_class = dataset.boxes.groupby("image_id")["class"].first().reindex(dataset.images.index).sort_index()
+    turn = first_class.groupby(first_class, dropna=False).cumcount().sort_values(kind="stable")
+    shown = dataset.where(dataset.images.index.to_series().isin(turn.index[:_PREVIEW_PHOTOS]))
+    write_contact_sheet(sheet, [list(_preview_row(*record, augmentation)) for record in shown.records()])
+    return Previewed(sheet)
 
 
-def _drop_stale(database: Database, photos: pd.DataFrame, settings: Augmentation) -> pd.DataFrame:
-    """Delete the variants that these settings would not make, and return the photos that lack some."""
-    variants = database.read("variants")
-    good = (variants["inputs"] == _inputs(settings)) & (variants["number"] <= settings.copies)
-    have = variants.loc[good, "parent"].value_counts().reindex(photos.index, fill_value=0)
-    lacking = photos[have < settings.copies]
-    database.delete_each("variants", "id", variants.loc[~good | variants["parent"].isin(lacking.index), "id"])
-    return lacking
+def _protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object]) -> Recipe:
+    protocol = load_recipe(recipe).with_settings(wishes)
+    making.check(protocol.augment, "The recipe" if isinstance(recipe, Recipe) else recipe)
+    return protocol.with_settings({"augment.longest_side": protocol.augment.longest_side or 2 * protocol.train.imgsz})
 
 
-def _make(store: Workspace, database: Database, dataset: Dataset, settings: Augmentation, progress: Progress) -> None:
-    augmenter, inputs = Augmenter(settings), _inputs(settings)
+def _photo(image: dict[str, Any], boxes: list[dict[str, Any]]) -> making.Photo:
+    sides = [image["width"], image["height"]]
+    places = np.array([[box[name] for name in CORNERS] for box in boxes]).reshape(-1, 4) / (sides * 2)
+    outlines = [np.reshape(json.loads(box["outline"]), (-1, 2)) / sides if box["outline"] else None for box in boxes]
+    return making.Photo(image["file"], image["sha256"], Path(image["path"]), places, outlines)
 
-    def vary(record: tuple[_Row, list[_Row]]) -> tuple[list[_Row], list[_Row]]:
-        photo, boxes = record
-        pixels = images.load(Path(photo["path"]), settings.longest_side)
-        scale = np.divide(pixels.shape[1::-1] * 2, [photo["width"], photo["height"]] * 2)
-        original = np.array([[box[name] for name in CORNERS] for box in boxes]).reshape(-1, 4) * scale
-        made, made_boxes = [], []
-        try:
-            for number, variant in enumerate(augmenter.variants(pixels, original, photo["sha256"]), 1):
-                name, data = f"{photo['id']}v{number}", images.encode(variant.pixels)
-                write_bytes(stored_path(store.variants, f"{(sha256 := content_hash(data))}.jpg"), data)
-                size = {"width": variant.pixels.shape[1], "height": variant.pixels.shape[0]}
-                made.append({"id": name, "parent": photo["id"], "number": number, "sha256": sha256, **size})
-                made_boxes += [
-                    boxes[origin] | dict(zip(CORNERS, moved, strict=True)) | {"image_id": name, "outline": ""}
-                    for origin, moved in zip(variant.origins, variant.boxes.round(3).tolist(), strict=True)
-                ]
-        except LeafdataError as error:
-            raise LeafdataError(f"{photo['source']}/{photo['source_path']}: {error}.") from error
-        return made, made_boxes
 
-    results = list(in_threads(vary, list(dataset.records()), "Augmenting", progress))
-    database.write("variants", pd.DataFrame([row for made, _ in results for row in made]).assign(inputs=inputs))
-    made_boxes = [row for _, boxes in results for row in boxes]
-    database.write("variant_boxes", pd.DataFrame(made_boxes, columns=dataset.boxes.columns))
+def _made(
+    photos: Dataset, settings: Augmentation, progress: Progress
+) -> Iterator[list[tuple[str, int, making.Variant, list[dict[str, Any]]]]]:
+    """The variants that these photos `want` and do not `have`, a few photos at a time."""
+    records, recipe = list(photos.records()), settings.model_dump_json()
+    orders = ((recipe, _photo(image, boxes), image["want"]) for image, boxes in records)
+    pixels = (photos.images["width"] * photos.images["height"]).clip(upper=4e6)
+    effort = int((pixels * photos.images["want"]).sum() / 8e5)
+    results = zip(records, in_processes(making.make_variants, orders, effort, batch=4), strict=True)
+    for done in range(0, len(records), _PHOTOS_TO_A_COMMIT):
+        progress.update("Augmenting", done, len(records))
+        yield [
+            (image["id"], number, variant, boxes)
+            for (image, boxes), made in islice(results, _PHOTOS_TO_A_COMMIT)
+            for number, variant in enumerate(made[image["have"] :], image["have"] + 1)
+        ]
+    progress.update("Augmenting", len(records), len(records))
+    next(results, None)  # lets the pool of processes wind down
+
+
+def _preview_row(
+    image: dict[str, Any], boxes: list[dict[str, Any]], settings: Augmentation
+) -> Iterator[tuple[Path | bytes, list[Mark]]]:
+    yield (
+        Path(image["path"]),
+        [Mark(in_shares(box, image), TRUTH, False, box["class"] * (box is boxes[0])) for box in boxes],
+    )
+    for variant in making.make_variants((settings.model_dump_json(), _photo(image, boxes), _PREVIEW_VARIANTS)):
+        shares = variant.boxes / ([variant.width, variant.height] * 2)
+        yield variant.file, [Mark(tuple(box), TRUTH, bold=False) for box in shares.tolist()]

@@ -17,7 +17,7 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.curate import photo_measures, selection
 from leafdata.curate.label_checks import box_findings, class_findings
-from leafdata.curate.photo_checks import photo_findings
+from leafdata.curate.photo_checks import photo_findings, redundant_shots
 from leafdata.formats.ledger import DOUBTFUL
 from leafdata.report.check_report import write_check_page
 from leafdata.workspace import view
@@ -92,9 +92,11 @@ def find_faults(store: Workspace, database: Database, progress: Progress) -> tup
     first_boxes = dataset.boxes.drop_duplicates("image_id").set_index("image_id")
     doubtful = database.read("ledger", reason=DOUBTFUL, kind="images").rename(columns={"path": "source_path"})
     doubtful = images.reset_index(names="image_id").merge(doubtful[["source", "source_path"]])
+    measures = _measures(store, dataset, progress)
     findings = pd.concat(
         [
-            *photo_findings(images, _measures(store, dataset, progress)),
+            *photo_findings(images, measures),
+            redundant_shots(dataset, measures["sharpness"], database.read("links", rule="shot")),
             found(
                 "conflict", pd.DataFrame({"image_id": conflicts.index}), view.classes_of(dataset, conflicts.index), 0
             ),

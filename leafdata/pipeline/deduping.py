@@ -44,6 +44,14 @@ class Deduped:
     leak: Leak
     page: Path
 
+    def told(self) -> str:
+        leak = f" In the sources' own split, {self.leak.told()}" if self.leak.copies or self.leak.related else ""
+        return (
+            f"{counted(self.images, 'image')}: {counted(self.photos, 'photo')} in {counted(self.groups, 'group')}, "
+            f"the largest of {counted(self.largest_group, 'photo')}. "
+            f"{counted(self.spare_copies, 'spare copy', 'spare copies')} will not be used.{leak}"
+        )
+
 
 @dataclass(frozen=True)
 class Regrouped:

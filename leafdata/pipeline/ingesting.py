@@ -12,7 +12,7 @@ from leafdata.core.classes import picks
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.text import check_encoding, read_text
-from leafdata.core.words import listed
+from leafdata.core.words import counted, listed
 from leafdata.formats import ledger
 from leafdata.formats.metadata import compile_pattern, read_sheet
 from leafdata.formats.reading import ReadOptions, SourceTables, read_source
@@ -46,6 +46,10 @@ class IngestedSource:
     withdrawn: int
     account: pd.DataFrame
     set_aside: pd.DataFrame
+
+    def told(self) -> str:
+        aside = f"; {counted(len(self.set_aside), 'file')} set aside, as `status` shows" if len(self.set_aside) else ""
+        return f"Ingested {self.name} ({self.format}): {counted(self.images, 'image')}{aside}."
 
 
 @dataclass(frozen=True)

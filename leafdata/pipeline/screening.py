@@ -10,6 +10,7 @@ from leafdata.core.findings import KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
 from leafdata.pipeline.checking import find_faults
+from leafdata.pipeline.deduping import ensure_kinship
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
 from leafdata.workspace.naming import as_names, named
@@ -41,6 +42,8 @@ def exclude(
     """
     store, (names, findings) = Workspace(workspace), _wishes(files, findings)
     with store.changing(progress) as database:
+        if "redundant" in findings:
+            ensure_kinship(store, database, progress)
         before = _images(store, database)
         rows = [
             (image, "", reason or "excluded by the user")

@@ -12,6 +12,7 @@ from leafdata.core.recipe import Recipe, Splitting, load_recipe
 from leafdata.core.words import counted, listed
 from leafdata.curate.kinship import COPY_RULES, RULES
 from leafdata.curate.splitting import CannotSplitError, Splitter, folds_scheme, holdout_scheme, take_parts
+from leafdata.curate.variants.allotting import with_chosen_variants
 from leafdata.pipeline.deduping import ensure_kinship
 from leafdata.pipeline.inspecting import composition, exclusions
 from leafdata.workspace import freshness, metadata, view
@@ -113,7 +114,8 @@ def parts_of(
     database: Database, dataset: Dataset, settings: Splitting, fold: int | None, keep_copies: bool = False
 ) -> dict[str, Dataset]:
     scheme = folds_scheme(settings, fold) if fold else holdout_scheme(settings)
-    return take_parts(dataset, view.slots(database, scheme), keep_copies)
+    parts = take_parts(dataset, view.slots(database, scheme), keep_copies)
+    return parts | {"train": with_chosen_variants(parts["train"], view.augment_settings(database))}
 
 
 def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds: bool, fresh: bool = False) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.progress import SILENT, Progress
-from leafdata.core.recipe import Augmentation, Recipe, load_recipe
+from leafdata.core.recipe import Recipe, load_recipe
 from leafdata.core.words import counted, listed
 from leafdata.detectors import registry
 from leafdata.detectors.devices import CPU, choose_device
@@ -22,7 +22,7 @@ from leafdata.study.plan import Job, plan_jobs
 from leafdata.study.record import Study, save_study, stored_studies
 from leafdata.study.runner import jobs_at_once, run_jobs
 from leafdata.study.scoring import score_study
-from leafdata.workspace import freshness, view
+from leafdata.workspace import variants, view
 from leafdata.workspace.resized import at_size
 from leafdata.workspace.store import Location, Workspace
 
@@ -61,7 +61,7 @@ def evaluate(
     kfold: int | None = None,
     ttest: bool = False,
     out: Location | None = None,
-    recipe: str | Path = "default",
+    recipe: str | Path | Recipe = "default",
     epochs: int | None = None,
     imgsz: int | None = None,
     batch: int | None = None,
@@ -88,8 +88,8 @@ def evaluate(
     Raises:
         JobsFailedError: After the report is written, if a job crashed or diverged.
     """
-    wishes = {**(settings or {}), **_given(epochs=epochs, imgsz=imgsz, batch=batch, **{"split.kfold": kfold})}
-    protocol = _protocol(recipe, wishes, models)
+    wishes = {**(settings or {}), **given(epochs=epochs, imgsz=imgsz, batch=batch, **{"split.kfold": kfold})}
+    protocol = checked_protocol(recipe, wishes, models)
     if ttest and len(protocol.models) < 2:
         raise UsageError("--ttest compares models, and there is only one. Name two: -m BASELINE -m OTHER.")
     if ttest and kfold is None:
@@ -105,7 +105,7 @@ def train(
     model: str,
     *,
     workspace: Location | None = None,
-    recipe: str | Path = "default",
+    recipe: str | Path | Recipe = "default",
     epochs: int | None = None,
     imgsz: int | None = None,
     batch: int | None = None,
@@ -120,9 +120,9 @@ def train(
 
     The test part is left for `evaluate`, which reuses the model, so that settings are never tuned on it.
     """
-    wishes = {**(settings or {}), **_given(epochs=epochs, imgsz=imgsz, batch=batch)}
+    wishes = {**(settings or {}), **given(epochs=epochs, imgsz=imgsz, batch=batch)}
     request = _Request(
-        "train", _protocol(recipe, wishes, [model]), wishes, False, False, seeds, device, keep_copies, dry_run
+        "train", checked_protocol(recipe, wishes, [model]), wishes, False, False, seeds, device, keep_copies, dry_run
     )
     plan, study = _run(Workspace(workspace), request, progress)
     return _checked(Evaluation(plan, conclude(study, score_study(study, pd.Series(), "val"), "val") if study else None))
@@ -154,13 +154,13 @@ class _Request:
     dry_run: bool
 
 
-def _given(**options: object) -> dict[str, object]:
+def given(**options: object) -> dict[str, object]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _protocol(recipe: str | Path, wishes: Mapping[str, object], models: Sequence[str]) -> Recipe:
+def checked_protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object], models: Sequence[str]) -> Recipe:
     names = [models] if isinstance(models, str) else list(models)
-    protocol = load_recipe(recipe).with_settings({**wishes, **_given(models=names or None)})
+    protocol = load_recipe(recipe).with_settings({**wishes, **given(models=names or None)})
     for name in protocol.models:
         registry.find(name)
     if not protocol.models:
@@ -213,10 +213,9 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
         dataset = current_split(store, database, split, request.folded, progress)
         folds = range(1, split.kfold + 1) if request.folded else [None]
         splits = {fold: parts_of(database, dataset, split, fold, request.keep_copies) for fold in folds}
-        step = database.step("augment")
-        if step and (lacking := len(freshness.without_variants(dataset))):
-            progress.say(f"No variants for {counted(lacking, 'photo')} new or changed since `leafdata augment`.")
-        augment = Augmentation(**step.settings) if step else Augmentation(copies=0)
+        augment = view.augment_settings(database)
+        if lacking := len(variants.lacking(database, dataset, augment)):
+            progress.say(f"Variants are missing for {counted(lacking, 'photo')}. `leafdata augment` makes them.")
         recipe = request.recipe.model_copy(update={"split": split, "augment": augment})
         return recipe, plan_jobs(recipe, splits, request.seeds, store.runs)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from leafdata.core.dataset import Dataset
 from leafdata.core.fingerprint import fingerprint
 from leafdata.curate.kinship import RULES
-from leafdata.workspace import view
+from leafdata.workspace import variants, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace
 
@@ -29,12 +29,6 @@ def split_inputs(dataset: Dataset) -> str:
     return _of_columns(originals.assign(used=originals["excluded"] == ""), "sha256", "group", "used", "scored")
 
 
-def without_variants(dataset: Dataset) -> pd.DataFrame:
-    """The photos in use that have no variant."""
-    images = dataset.images
-    return images[(images["parent"] == "") & (images["excluded"] == "") & ~images.index.isin(images["parent"])]
-
-
 def state(database: Database, step: str, inputs: str) -> State:
     last = database.step(step)
     return "not done" if last is None else "up to date" if last.inputs == inputs else "out of date"
@@ -46,7 +40,9 @@ def states(workspace: Workspace, database: Database, dataset: Dataset) -> dict[s
         "dedupe",
         dedupe_inputs(view.for_kinship(workspace, database, view.dedupe_settings(database)["group_by"])),
     )
-    augment: State = "out of date" if len(without_variants(dataset)) else "up to date"
+    augment: State = (
+        "out of date" if len(variants.lacking(database, dataset, view.augment_settings(database))) else "up to date"
+    )
     return {
         "dedupe": dedupe,
         "split": state(database, "split", split_inputs(dataset) if dedupe == "up to date" else ""),

@@ -7,6 +7,7 @@ import pandas as pd
 from leafdata.core.dataset import rows
 from leafdata.core.memo import Memo
 from leafdata.core.progress import Progress
+from leafdata.curate.hints import lineage_by_hash
 from leafdata.workspace.database import Database
 from leafdata.workspace.previews import small_file
 from leafdata.workspace.store import Workspace
@@ -28,7 +29,9 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
         with Memo(store.cache / "sketches-1.sqlite") as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}
             sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
-            matches = search(sketches, hashes, new, matches, progress).drop_duplicates(["first", "second"])
+            matches = search(sketches, lineage_by_hash(images), new, matches, progress).drop_duplicates(
+                ["first", "second"]
+            )
     for table, content in (("matches", matches), ("searched", files[["sha256"]])):
         database.delete(table)
         database.write(table, content)

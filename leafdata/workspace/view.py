@@ -6,8 +6,9 @@ from functools import reduce
 import pandas as pd
 
 from leafdata.core.dataset import Dataset
-from leafdata.core.recipe import Splitting
+from leafdata.core.recipe import Augmentation, Splitting
 from leafdata.curate import selection, splitting
+from leafdata.curate.variants.allotting import with_chosen_variants
 from leafdata.workspace import metadata
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace, stored_paths
@@ -77,14 +78,18 @@ def load(workspace: Workspace, database: Database, outlines: bool = False) -> Da
     images, names, without = _curated(workspace, database), database.read("classes"), [] if outlines else ["outline"]
     boxes = _named(database.read("boxes", without), images, names)
     images = images.join(selection.select(images, boxes))
-    images = images.assign(parent="", name=images["source_path"], original_sha256=images["sha256"])
+    images = images.assign(parent="", number=0, name=images["source_path"], original_sha256=images["sha256"])
     variants = _variants(workspace, database, images)
     if len(variants):
         images = pd.concat([images, variants])
         boxes = pd.concat([boxes, _named(database.read("variant_boxes", without), variants, names)], ignore_index=True)
     boxes = boxes[boxes["class"].notna()]
     present = boxes.loc[boxes["image_id"].isin(images.index[images["problem"] == ""]), "class"]
-    return Dataset(_placed(database, images), boxes, tuple(sorted(present.unique())))
+    dataset = Dataset(_placed(database, images), boxes, tuple(sorted(present.unique())))
+    if len(variants):
+        train = with_chosen_variants(dataset.where(dataset.images["part"] == "train"), augment_settings(database))
+        dataset.images.loc[variants.index.difference(train.images.index), "part"] = ""
+    return dataset
 
 
 def _named(boxes: pd.DataFrame, images: pd.DataFrame, names: pd.DataFrame) -> pd.DataFrame:
@@ -98,7 +103,7 @@ def _variants(workspace: Workspace, database: Database, originals: pd.DataFrame)
     inherited = originals.loc[own["parent"]].set_axis(own.index)
     stems = [posixpath.splitext(name)[0] for name in inherited["name"]]
     return inherited.assign(
-        **own[["parent", "sha256", "width", "height"]],
+        **own[["parent", "number", "sha256", "width", "height"]],
         path=stored_paths(workspace.variants, own["sha256"] + ".jpg"),
         name=[f"{stem}_aug{number}.jpg" for stem, number in zip(stems, own["number"], strict=True)],
         source_path="",
@@ -110,6 +115,11 @@ def _variants(workspace: Workspace, database: Database, originals: pd.DataFrame)
 def split_settings(database: Database) -> Splitting | None:
     step = database.step("split")
     return Splitting(**step.settings) if step else None
+
+
+def augment_settings(database: Database) -> Augmentation:
+    step = database.step("augment")
+    return Augmentation(**step.settings) if step else Augmentation()
 
 
 def slots(database: Database, scheme: str) -> "pd.Series[str]":

@@ -5,7 +5,9 @@ import sys
 from benchmarks import jobs
 from benchmarks.timing import print_header
 
-BENCHMARKS = {job.__name__: job for job in (jobs.ingest, jobs.check, jobs.dedupe, jobs.scale, jobs.recall)}
+BENCHMARKS = {
+    job.__name__: job for job in (jobs.ingest, jobs.check, jobs.dedupe, jobs.augment, jobs.scale, jobs.recall)
+}
 
 print_header()
 for name in sys.argv[1:] or BENCHMARKS:

@@ -9,6 +9,7 @@ from making import tables
 
 from benchmarks import sources
 from benchmarks.timing import api, best_of, cli, mongodb, peer, print_row, scratch
+from leafdata.core.recipe import recipe_file
 
 
 def photo_sets():
@@ -36,10 +37,13 @@ def check():
         print_row("ingest, check", size, *(best_of(2, way) for way in ways), "CleanVision", theirs)
 
 
-def _both_ways(command):
+def _both_ways(command, **options):
     """The cost through the CLI and through the API, each on its own copy of the current workspace."""
     shutil.copytree("leafdata-workspace", "twin", copy_function=_linked_if_a_picture)
-    costs = cli(command), api(f"leafdata.{command}(workspace='twin')")
+    costs = (
+        cli(command, *(f"--{name}={value}" for name, value in options.items())),
+        api(f"leafdata.{command}(workspace='twin', **{options})"),
+    )
     shutil.rmtree("twin")
     return costs
 
@@ -58,6 +62,16 @@ def dedupe():
         with scratch():
             cli("ingest", *parts)
             print_row("dedupe", size, *_both_ways("dedupe"), "MobileNetV3 pass", peer("mobilenet_embeddings", folder))
+
+
+def augment():
+    for size, source in (("1,000 at 640 px", sources.web_photos(1000)), ("60 of 12 MP", sources.camera_photos(60))):
+        with scratch():
+            cli("ingest", source)
+            cli("split")
+            ours = _both_ways("augment", recipe="cm-yolo", copies=3)
+            theirs = peer("plain_albumentations", source, recipe_file("cm-yolo"), 3)
+            print_row("augment, 3 copies", size, *ours, "plain albumentations", theirs)
 
 
 def scale():

@@ -42,6 +42,27 @@ def mobilenet_embeddings(source):
     assert len(torch.cat(found)) == len(paths)
 
 
+def plain_albumentations(source, recipe, copies):
+    """The script that its documentation leads to: one process, each photo read once, the recipe's transforms."""
+    import albumentations
+    import cv2
+    import numpy as np
+    import yaml
+
+    entries = yaml.safe_load(Path(recipe).read_text())["augment"]["transforms"]
+    steps = [getattr(albumentations, name)(**arguments) for entry in entries for name, arguments in entry.items()]
+    pipeline = albumentations.Compose(steps, albumentations.BboxParams("yolo", ["classes"], clip=True), seed=0)
+    Path("plain").mkdir()
+    for path in photos_in(source):
+        image = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)
+        rows = np.loadtxt(path.parents[1] / "labels" / f"{path.stem}.txt", ndmin=2)
+        for number in range(int(copies)):
+            made = pipeline(image=image, bboxes=rows[:, 1:], classes=rows[:, 0])
+            cv2.imwrite(f"plain/{path.stem}_{number}.jpg", cv2.cvtColor(made["image"], cv2.COLOR_RGB2BGR))
+            np.savetxt(f"plain/{path.stem}_{number}.txt", np.c_[made["classes"], made["bboxes"]], "%.6g")
+    assert len(photos_in("plain")) == int(copies) * len(photos_in(source))
+
+
 if __name__ == "__main__":
     silence_dependencies()
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from leafdata.core.graphs import components
 from leafdata.core.memo import Memo
@@ -17,19 +18,23 @@ from leafdata.curate.pixels.comparing import compare
 
 _MOST_ROUNDS = 6
 _PAIRS_AT_ONCE = 24
+_NAME_VOTES = 20
 
 
 def search(
-    sketches: Memo, hashes: Collection[str], new: Collection[str], known: pd.DataFrame, progress: Progress
+    sketches: Memo, lineage: "pd.Series[str]", new: Collection[str], known: pd.DataFrame, progress: Progress
 ) -> pd.DataFrame:
-    """The `known` matches, and those of the `new` pictures among all. `sketches` has one for each hash."""
-    names = pd.Index(sorted(hashes))
+    """The `known` matches, and those of the `new` pictures among all.
+
+    `sketches` and `lineage` are by hash. Pictures of one lineage are compared whether or not they vote for each other.
+    """
+    names = lineage.index
     looks = np.empty((len(names), sketch.KEYPOINTS, 2 * sketch.HALF), np.int8)
     for row, name in enumerate(names.tolist()):
         looks[row] = sketch.keypoints_of(sketches[name])["look"]
     index, tried = LookIndex(looks), np.empty(0, np.int64)
     is_new, matches, kin = names.isin(new), known, _kin(names, known)
-    votes = index.votes(is_new, kin)
+    votes = pd.concat([index.votes(is_new, kin), _namesakes(lineage, is_new)], ignore_index=True)
     # A picture's closest copies take all its votes, so it asks again without them, until nothing more joins.
     for _ in range(_MOST_ROUNDS):
         codes = np.setdiff1d(np.sort(candidates(votes, kin), axis=1) @ [len(names), 1], tried)
@@ -42,6 +47,12 @@ def search(
             break
         votes = pd.concat([votes[~asking[votes["own"]]], index.votes(asking, kin)], ignore_index=True)
     return matches
+
+
+def _namesakes(lineage: "pd.Series[str]", is_new: NDArray[np.bool_]) -> pd.DataFrame:
+    own = pd.Series(np.arange(len(lineage), dtype=np.int32))[(lineage != "").to_numpy()]
+    first = own.groupby(lineage.to_numpy()[own]).transform("first")
+    return pd.DataFrame({"own": own, "other": first, "votes": np.int32(_NAME_VOTES)})[is_new[own] | is_new[first]]
 
 
 def _kin(names: "pd.Index[str]", matches: pd.DataFrame) -> Indices:

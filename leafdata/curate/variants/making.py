@@ -1,0 +1,140 @@
+"""Makes the variants of one photo."""
+
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from leafdata.core import images
+from leafdata.core.boxes import Floats
+from leafdata.core.errors import LeafdataError
+from leafdata.core.fingerprint import seed_from
+from leafdata.core.images import Pixels
+from leafdata.core.recipe import Augmentation
+from leafdata.curate.variants import transforms
+from leafdata.curate.variants.stencil import Found, Stencil
+
+_ATTEMPTS, _CHOOSY_ATTEMPTS = 50, 3
+
+
+@dataclass(frozen=True)
+class Photo:
+    """`boxes` and `outlines` are in shares of its sides. `name` is for messages; `sha256` seeds its variants."""
+
+    name: str
+    sha256: str
+    file: Path
+    boxes: Floats
+    outlines: list[Floats | None]
+
+
+class Variant(NamedTuple):
+    """A JPEG file. `origins` holds, for each box, the index of the original's box that it came from."""
+
+    file: bytes
+    width: int
+    height: int
+    boxes: Floats
+    origins: list[int]
+
+
+def make_variants(order: tuple[str, Photo, int]) -> list[Variant]:
+    """Given an `Augmentation` as JSON, a photo and a number: that many variants."""
+    settings, photo, count = order
+    augmenter = _augmenter(settings)
+    pixels = images.load(photo.file, augmenter.settings.longest_side)
+    sides = np.array(pixels.shape[1::-1])
+    outlines = [None if outline is None else outline * sides for outline in photo.outlines]
+    try:
+        variants = augmenter.variants(pixels, photo.boxes * np.tile(sides, 2), outlines, photo.sha256)
+        return [next(variants) for _ in range(count)]
+    except LeafdataError as error:
+        raise LeafdataError(f"{photo.name}: {error}.") from error
+
+
+@functools.lru_cache(maxsize=1)
+def _augmenter(settings: str) -> "Augmenter":
+    return Augmenter(Augmentation.model_validate_json(settings))
+
+
+class Augmenter:
+    """Makes variants by one recipe, on one thread."""
+
+    def __init__(self, settings: Augmentation) -> None:
+        if not settings.transforms:
+            raise LeafdataError("there are no transforms under `augment`.")
+        self.settings, library, steps = settings, transforms.library(), transforms.build(settings.transforms)
+        boxes = library.BboxParams("pascal_voc", ["origins"], clip=True, filter_invalid_bboxes=True)
+        # NoOp handles boxes, so a recipe that changes only colours draws no warning.
+        self._pipeline = library.Compose([*steps, library.NoOp()], boxes)
+        self._tears = any(isinstance(step, library.RandomGridShuffle) for step in transforms.leaves(steps))
+
+    def variants(
+        self, pixels: Pixels, boxes: Floats, outlines: Sequence[Floats | None], photo: str
+    ) -> Iterator[Variant]:
+        """Variants 1, 2 and so on. Each depends only on the photo, the recipe, its seed and that number."""
+        stencil, files = Stencil(pixels.shape[:2], boxes, outlines), set[bytes]()
+        while True:
+            for attempt in range(_ATTEMPTS):
+                moved, found, exact = self._apply(
+                    pixels, boxes, stencil, seed_from(photo, self.settings.seed, len(files) + 1, attempt)
+                )
+                doubtful = attempt < _CHOOSY_ATTEMPTS and any(each.is_mere_edge for each in found)
+                if doubtful or (len(boxes) and not found) or np.array_equal(moved, pixels):
+                    continue
+                if (file := images.encode(moved)) not in files:
+                    files.add(file)
+                    yield Variant(file, moved.shape[1], moved.shape[0], _boxes(found, exact), [f.origin for f in found])
+                    break
+            else:
+                raise LeafdataError(
+                    f"the recipe's transforms give no variant {len(files) + 1} that is new and keeps a box"
+                )
+
+    def _apply(
+        self, pixels: Pixels, boxes: Floats, stencil: Stencil, seed: int
+    ) -> tuple[Pixels, list[Found], dict[int, Floats]]:
+        self._pipeline.set_random_seed(seed)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                result = self._pipeline(
+                    image=pixels.copy(), mask=stencil.mask, bboxes=boxes, origins=list(range(len(boxes)))
+                )
+        except Exception as error:  # each transform fails in its own way
+            raise LeafdataError(f"a transform of the recipe failed: {str(error).rstrip('.')}") from error
+        moved = np.ascontiguousarray(result["image"])
+        if moved.dtype != np.uint8 or moved.shape[2:] != (3,):
+            raise LeafdataError("the recipe's transforms give no 8-bit colour picture. Remove Normalize and the like")
+        exact = dict(zip(map(int, result["origins"]), np.asarray(result["bboxes"], np.float64), strict=True))
+        exact = {} if self._tears else exact
+        found = stencil.found_in(result["mask"], self._tears)
+        return moved, sorted([*found, *_specks(found, exact, moved.shape[1::-1])]), exact
+
+
+def _specks(found: list[Found], exact: dict[int, Floats], size: tuple[int, ...]) -> Iterator[Found]:
+    """Boxes well inside the picture, and so thin that the stencil's pixels missed them."""
+    for origin in exact.keys() - {each.origin for each in found}:
+        start, end = np.floor(exact[origin][:2]).astype(int), np.ceil(exact[origin][2:]).astype(int)
+        if (end - start).min() <= 3 and start.min() > 0 and (end < size).all():
+            yield Found(origin, (start[0], start[1], end[0], end[1]), False)
+
+
+def _boxes(found: list[Found], exact: dict[int, Floats]) -> Floats:
+    """The stencil's whole pixels, or the library's fractions where those agree, as they do unless a box was turned."""
+    traced = np.array([each.box for each in found], np.float64).reshape(-1, 4)
+    moved = np.array([exact.get(each.origin, each.box) for each in found], np.float64).reshape(-1, 4)
+    agrees = (abs(moved - traced) <= 1).all(axis=1) & (moved[:, 2:] > moved[:, :2] + 0.01).all(axis=1)
+    return np.where(np.reshape(agrees, (-1, 1)), moved, traced).round(3)
+
+
+def check(settings: Augmentation, origin: object) -> None:
+    """Refuse transforms that could not be used, before any work is done."""
+    try:
+        if settings.copies:
+            Augmenter(settings)
+    except LeafdataError as error:
+        raise LeafdataError(f"{origin}: {error}") from error

@@ -1,0 +1,152 @@
+"""`leafdata recipes` and `run`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.files import write_bytes
+from leafdata.core.findings import KINDS
+from leafdata.core.progress import SILENT, Progress
+from leafdata.core.recipe import Recipe, load_recipe, recipe_file, shipped_recipes
+from leafdata.core.words import counted, listed
+from leafdata.curate.variants import making
+from leafdata.detectors.devices import choose_device
+from leafdata.pipeline.augmenting import Augmented, augment
+from leafdata.pipeline.checking import Checked, check
+from leafdata.pipeline.deduping import Deduped, dedupe
+from leafdata.pipeline.ingesting import Ingested, ingest
+from leafdata.pipeline.screening import exclude
+from leafdata.pipeline.splitting import Split, split
+from leafdata.pipeline.studying import Evaluation, checked_protocol, evaluate, given
+from leafdata.workspace.store import Location, Workspace
+
+_SCREENED = "screened out by the recipe"
+
+
+@dataclass(frozen=True)
+class Recipes:
+    """`recipes` has each one's `name`, `models`, `split`, `growth`, `epochs`, `batch` and `description`.
+
+    For a single recipe, `text` is its file and `copy` where that was copied to.
+    """
+
+    recipes: pd.DataFrame
+    text: str | None
+    copy: Path | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """The result of each step. `ingested` is None if no source was given."""
+
+    ingested: Ingested | None
+    deduped: Deduped
+    checked: Checked
+    split: Split
+    augmented: Augmented
+    evaluation: Evaluation
+
+
+def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> Recipes:
+    """List the shipped recipes; or validate one, by name or path, and give its text.
+
+    Args:
+        copy: A new file, or a folder, to copy it to.
+    """
+    if name is None:
+        if copy:
+            raise UsageError("Name the recipe to copy: leafdata recipes NAME --copy FILE")
+        return Recipes(pd.DataFrame(_summary(each, load_recipe(each)) for each in shipped_recipes()), None, None)
+    file, recipe = recipe_file(name), load_recipe(name)
+    if str(name) not in shipped_recipes():
+        making.check(checked_protocol(recipe, {}, ()).augment, file)
+    target = None if copy is None else Path(copy) / file.name if Path(copy).is_dir() else Path(copy)
+    if target:
+        if target.exists():
+            raise LeafdataError(f"{target} exists. Name a new file.")
+        write_bytes(target, file.read_bytes())
+    return Recipes(pd.DataFrame([_summary(str(name), recipe)]), file.read_text("utf-8-sig"), target)
+
+
+def _summary(name: str, recipe: Recipe) -> dict[str, object]:
+    return {
+        "name": name,
+        "models": ", ".join(recipe.models),
+        "split": f"{recipe.split.kfold} folds" if recipe.score_on == "folds" else recipe.split.ratio,
+        "growth": round(1 + recipe.augment.copies, 6),
+        "epochs": recipe.train.epochs,
+        "batch": recipe.train.batch,
+        "description": recipe.description,
+    }
+
+
+def run(
+    recipe: str | Path,
+    sources: Location | Sequence[Location] = (),
+    *,
+    workspace: Location | None = None,
+    models: Sequence[str] = (),
+    kfold: int | None = None,
+    out: Location | None = None,
+    epochs: int | None = None,
+    imgsz: int | None = None,
+    batch: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    seeds: int = 1,
+    device: str | None = None,
+    dry_run: bool = False,
+    progress: Progress = SILENT,
+) -> Run:
+    """Follow a recipe from end to end: ingest, dedupe, check and screen, split, augment, evaluate.
+
+    With no sources it starts from the workspace as it is. `dry_run` stops before training. The other arguments are
+    those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
+    """
+    folds = {"split.kfold": kfold, "score_on": "folds"} if kfold is not None else {}
+    wishes = {**(settings or {}), **given(epochs=epochs, imgsz=imgsz, batch=batch), **folds}
+    protocol, folder = checked_protocol(recipe, wishes, models), Workspace(workspace).folder
+    making.check(protocol.augment, recipe)
+    if device:
+        choose_device(device)
+    ingested = ingest(sources, workspace=folder, progress=progress) if sources else None
+    for source in ingested.sources if ingested else ():
+        progress.say(source.told())
+    for note in ingested.notes if ingested else ():
+        progress.say(note)
+    deduped = dedupe(workspace=folder, progress=progress)
+    progress.say(deduped.told())
+    checked = _screen(folder, protocol, progress)
+    on_folds = protocol.split.kfold if protocol.score_on == "folds" else None
+    parts = split(workspace=folder, **protocol.split.model_dump(exclude={"kfold"}), kfold=on_folds, progress=progress)
+    for note in parts.notes:
+        progress.say(note)
+    augmented = augment(workspace=folder, recipe=protocol, progress=progress)
+    progress.say(f"{counted(augmented.variants, 'variant')} for training, {augmented.made:,} of them new.")
+    evaluation = evaluate(
+        workspace=folder,
+        recipe=protocol,
+        kfold=on_folds,
+        ttest=bool(on_folds) and len(protocol.models) > 1,
+        out=out,
+        seeds=seeds,
+        device=device,
+        dry_run=dry_run,
+        progress=progress,
+    )
+    return Run(ingested, deduped, checked, parts, augmented, evaluation)
+
+
+def _screen(folder: Path, recipe: Recipe, progress: Progress) -> Checked:
+    """Exclude what the recipe screens out, in place of what any earlier recipe did."""
+    with Workspace(folder).changing(progress) as database:
+        database.delete_each("exclusions", "reason", [f"{finding}: {_SCREENED}" for finding in KINDS])
+    checked = check(workspace=folder, imgsz=recipe.train.imgsz, progress=progress)
+    found = (f"{images:,} {finding}" for finding, images in checked.summary[["finding", "images"]].to_numpy())
+    progress.say(f"Check found {listed(found, 20) or 'nothing'}: {checked.page}")
+    if recipe.screen:
+        left = exclude(workspace=folder, findings=recipe.screen, reason=_SCREENED, progress=progress).in_use
+        progress.say(f"Screened for {listed(recipe.screen, 20)}, which leaves {counted(left, 'photo')}.")
+    return checked
