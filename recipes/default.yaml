@@ -21,11 +21,14 @@ augment:
     - GaussianBlur: {sigma_limit: [0.4, 0.9], p: 0.15}
     - GaussNoise: {std_range: [0.01, 0.03], p: 0.15}
 
+# From scratch on a few hundred photos, AdamW with a step for every batch learns in far fewer epochs than SGD.
 train:
   epochs: 100
   imgsz: 640
   batch: 16
-  optimizer: SGD
-  lr0: 0.01
-  momentum: 0.937
+  nbs: 16  # images to an optimiser step
+  optimizer: AdamW
+  lr0: 0.002
+  momentum: 0.9
+  warmup_bias_lr: 0
   weight_decay: 0.0005
