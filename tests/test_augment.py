@@ -1,5 +1,9 @@
 import inspect
+from collections import Counter
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -15,7 +19,7 @@ from leafdata import LeafdataError
 from leafdata.core import images, parallel
 from leafdata.core.boxes import overlaps
 from leafdata.core.recipe import Augmentation, load_recipe
-from leafdata.curate.variants import transforms
+from leafdata.curate.variants import making, transforms
 from leafdata.curate.variants.making import Augmenter
 from leafdata.workspace import variants as stored_variants
 
@@ -84,7 +88,8 @@ def varied(steps, seed, outlined, count=2):
     made = Augmenter(Augmentation(transforms=steps)).variants(
         pixels, boxes, outlines if outlined else [None] * 2, str(seed)
     )
-    return [(images.load(variant.file), variant) for variant, _ in zip(made, range(count), strict=False)]
+    with mock.patch.object(making, "_encoded", partial(images.encode, suffix=".png")):  # JPEG fades thin strips
+        return [(images.load(variant.file), variant) for variant in islice(made, count)]
 
 
 @pytest.mark.parametrize("name", SPATIAL)
@@ -145,9 +150,16 @@ def test_each_piece_of_a_shuffled_lesion_gets_a_box(seed):
         assert not unboxed.any()
 
 
+def test_steps_fire_independently():
+    steps, corner = transforms.build(["HorizontalFlip", "VerticalFlip"]), np.array([[0, 0, 0.1, 0.1, 0]])
+    data = {"image": np.zeros((8, 8, 3), np.uint8), "bboxes": corner}
+    places = Counter(tuple(transforms.apply(steps, seed, dict(data))["bboxes"][0, :2]) for seed in range(400))
+    assert list(places.values()) == pytest.approx([100] * 4, abs=30)
+
+
 def test_noise_has_the_strength_asked_for():
-    made = Augmenter(Augmentation(transforms=[{"GaussNoise": {"std_range": [0.04, 0.04], "p": 1}}]))
-    noise = made._pipeline(image=np.full((200, 300, 3), 128, np.uint8), bboxes=[], origins=[])["image"] - 128.0
+    (step,) = transforms.build([{"GaussNoise": {"std_range": [0.04, 0.04], "p": 1}}])
+    noise = step(image=np.full((200, 300, 3), 128, np.uint8))["image"] - 128.0
     assert (noise.mean(), noise.std()) == pytest.approx((0, 0.04 * 255), abs=0.2)
 
 

@@ -65,11 +65,13 @@ def dedupe():
 
 
 def augment():
-    for size, source in (("1,000 at 640 px", sources.web_photos(1000)), ("60 of 12 MP", sources.camera_photos(60))):
+    for size, source in (("2,000 at 640 px", sources.web_photos(2000)), ("100 of 12 MP", sources.camera_photos(100))):
         with scratch():
             cli("ingest", source)
+            cli("part", "--alone", "*")  # so that none is passed over as a copy
             cli("split")
             ours = _both_ways("augment", recipe="cm-yolo", copies=3)
+            assert tables()[0]["parent"].ne("").sum() == 3 * len(known_copies.photos_in(source))
             theirs = peer("plain_albumentations", source, recipe_file("cm-yolo"), 3)
             print_row("augment, 3 copies", size, *ours, "plain albumentations", theirs)
 

@@ -1,12 +1,12 @@
 """Makes the variants of one photo."""
 
 import functools
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from leafdata.core import images
@@ -14,7 +14,7 @@ from leafdata.core.boxes import Floats
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import seed_from
 from leafdata.core.images import Pixels
-from leafdata.core.recipe import Augmentation
+from leafdata.core.recipe import Augmentation, load_recipe, shipped_recipes
 from leafdata.curate.variants import transforms
 from leafdata.curate.variants.stencil import Found, Stencil
 
@@ -67,11 +67,9 @@ class Augmenter:
     def __init__(self, settings: Augmentation) -> None:
         if not settings.transforms:
             raise LeafdataError("there are no transforms under `augment`.")
-        self.settings, library, steps = settings, transforms.library(), transforms.build(settings.transforms)
-        boxes = library.BboxParams("pascal_voc", ["origins"], clip=True, filter_invalid_bboxes=True)
-        # NoOp handles boxes, so a recipe that changes only colours draws no warning.
-        self._pipeline = library.Compose([*steps, library.NoOp()], boxes)
-        self._tears = any(isinstance(step, library.RandomGridShuffle) for step in transforms.leaves(steps))
+        self.settings, self._steps = settings, transforms.build(settings.transforms)
+        shuffle = transforms.library().RandomGridShuffle
+        self._tears = any(isinstance(step, shuffle) for step in transforms.leaves(self._steps))
 
     def variants(
         self, pixels: Pixels, boxes: Floats, outlines: Sequence[Floats | None], photo: str
@@ -84,9 +82,9 @@ class Augmenter:
                     pixels, boxes, stencil, seed_from(photo, self.settings.seed, len(files) + 1, attempt)
                 )
                 doubtful = attempt < _CHOOSY_ATTEMPTS and any(each.is_mere_edge for each in found)
-                if doubtful or (len(boxes) and not found) or np.array_equal(moved, pixels):
+                if doubtful or (len(boxes) and not found) or _are_equal(moved, pixels):
                     continue
-                if (file := images.encode(moved)) not in files:
+                if (file := _encoded(moved)) not in files:
                     files.add(file)
                     yield Variant(file, moved.shape[1], moved.shape[0], _boxes(found, exact), [f.origin for f in found])
                     break
@@ -98,21 +96,27 @@ class Augmenter:
     def _apply(
         self, pixels: Pixels, boxes: Floats, stencil: Stencil, seed: int
     ) -> tuple[Pixels, list[Found], dict[int, Floats]]:
-        self._pipeline.set_random_seed(seed)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                result = self._pipeline(
-                    image=pixels.copy(), mask=stencil.mask, bboxes=boxes, origins=list(range(len(boxes)))
-                )
-        except Exception as error:  # each transform fails in its own way
-            raise LeafdataError(f"a transform of the recipe failed: {str(error).rstrip('.')}") from error
+        shares = np.c_[boxes / np.tile(pixels.shape[1::-1], 2), np.arange(len(boxes))]
+        result = transforms.apply(self._steps, seed, {"image": pixels.copy(), "mask": stencil.mask, "bboxes": shares})
         moved = np.ascontiguousarray(result["image"])
         if moved.dtype != np.uint8 or moved.shape[2:] != (3,):
             raise LeafdataError("the recipe's transforms give no 8-bit colour picture. Remove Normalize and the like")
-        exact = dict(zip(map(int, result["origins"]), np.asarray(result["bboxes"], np.float64), strict=True))
+        sides = np.tile(moved.shape[1::-1], 2)
+        exact = {int(row[4]): row[:4] * sides for row in result["bboxes"]}
+        if not result["loose"]:
+            return moved, [Found(origin, tuple(box.round().tolist()), False) for origin, box in exact.items()], exact
         exact = {} if self._tears else exact
         found = stencil.found_in(result["mask"], self._tears)
         return moved, sorted([*found, *_specks(found, exact, moved.shape[1::-1])]), exact
+
+
+def _are_equal(one: Pixels, other: Pixels) -> bool:
+    return one.shape == other.shape and not cv2.norm(one, other, cv2.NORM_INF)
+
+
+def _encoded(pixels: Pixels) -> bytes:
+    """At quality 95, with colour at half resolution as cameras save it, which takes half the time."""
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def _specks(found: list[Found], exact: dict[int, Floats], size: tuple[int, ...]) -> Iterator[Found]:
@@ -133,8 +137,10 @@ def _boxes(found: list[Found], exact: dict[int, Floats]) -> Floats:
 
 def check(settings: Augmentation, origin: object) -> None:
     """Refuse transforms that could not be used, before any work is done."""
+    # Importing albumentations takes a second, which a shipped recipe need not wait for.
+    shipped = filter(None, (load_recipe(name).augment.transforms for name in shipped_recipes()))
     try:
-        if settings.copies:
+        if settings.copies and settings.transforms not in shipped:
             Augmenter(settings)
     except LeafdataError as error:
         raise LeafdataError(f"{origin}: {error}") from error

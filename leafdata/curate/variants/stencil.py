@@ -4,16 +4,17 @@ A box without an outline is taken as a rounded square. That keeps it tight when 
 fills its corners.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from leafdata.core.boxes import Floats
 from leafdata.core.errors import LeafdataError
+
+Extent: TypeAlias = tuple[int, int, int, int]
 
 _DEEPEST = 128
 _MERE_EDGE = 0.15  # the share of a shape below which it is anyone's guess whether the lesion shows
@@ -27,7 +28,7 @@ class Found(NamedTuple):
     """A shape, or a piece of it, after the transforms. `origin` is its index among the photo's boxes."""
 
     origin: int
-    box: tuple[int, int, int, int]
+    box: Extent
     is_mere_edge: bool
 
 
@@ -55,21 +56,30 @@ class Stencil:
 
     def found_in(self, mask: NDArray[np.integer], torn: bool) -> list[Found]:
         """`torn` says that a shape may lie in pieces, each of which is then a box."""
-        layers = mask.reshape(*mask.shape[:2], -1)
-        return sorted(found for index in range(layers.shape[2]) for found in self._in_layer(layers[..., index], torn))
-
-    def _in_layer(self, layer: NDArray[np.integer], torn: bool) -> Iterator[Found]:
-        left, top, width, height = cv2.boundingRect((layer > 0).view(np.uint8))
-        layer = layer[top : top + height, left : left + width]
-        windows = [*ndimage.find_objects(layer), None] if layer.size else []
-        for origin, (corners, shape) in enumerate(zip(windows[0::2], windows[1::2], strict=False)):
-            if window := shape or corners:
-                for rows, columns in _pieces(layer, origin) if torn else [window]:
-                    box = left + columns.start, top + rows.start, left + columns.stop, top + rows.stop
+        layers, found = mask.reshape(*mask.shape[:2], -1), []
+        for layer in (np.ascontiguousarray(layers[..., index]) for index in range(layers.shape[2])):
+            extents = _extents(layer)
+            for origin in {(value - 1) // 2 for value in extents}:
+                whole = extents.get(2 * origin + 2) or extents[2 * origin + 1]
+                for box in _pieces(layer, origin) if torn else [whole]:
                     area = (box[2] - box[0]) * (box[3] - box[1])
-                    yield Found(origin, box, bool(area < _MERE_EDGE * self._areas[origin]))
+                    found.append(Found(origin, box, bool(area < _MERE_EDGE * self._areas[origin])))
+        return sorted(found)
 
 
-def _pieces(layer: NDArray[np.integer], origin: int) -> list[tuple[slice, ...]]:
-    pieces, _ = ndimage.label((layer + 1) // 2 == origin + 1, np.ones((3, 3)))
-    return list(ndimage.find_objects(pieces))
+def _extents(layer: NDArray[np.integer]) -> dict[int, Extent]:
+    """The box around each value but 0, from where each row's runs start."""
+    width, starts_run = layer.shape[1], np.ones(layer.shape, bool)
+    np.not_equal(layer[:, 1:], layer[:, :-1], out=starts_run[:, 1:])
+    starts = np.flatnonzero(starts_run)
+    values, (rows, lefts) = layer.ravel()[starts], np.divmod(starts, width)
+    runs = np.c_[-lefts, -rows, lefts + np.diff(starts, append=layer.size), rows + 1]
+    order = np.argsort(values, kind="stable")
+    present, firsts = np.unique(values[order], return_index=True)
+    boxes = abs(np.maximum.reduceat(runs[order], firsts))
+    return {value: tuple(box) for value, box in zip(present.tolist(), boxes.tolist(), strict=True) if value}
+
+
+def _pieces(layer: NDArray[np.integer], origin: int) -> list[Extent]:
+    _, pieces = cv2.connectedComponents(((layer + 1) // 2 == origin + 1).view(np.uint8))
+    return list(_extents(np.asarray(pieces, np.int32)).values())

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import random
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ _NEED_MORE_THAN_A_PHOTO = {
     "FDA", "HistogramMatching", "PixelDistributionAdaptation", "Mosaic", "OverlayElements", "TextImage",
     "RandomCropNearBBox", "Lambda",
 }  # fmt: skip
+_MOVE_BOXES_EXACTLY = {"HorizontalFlip", "VerticalFlip", "Transpose", "RandomRotate90", "D4", "SquareSymmetry"}
 _NOISE_UNIT, _NOISE_STARTS = 32, 2**20
 
 
@@ -39,6 +41,31 @@ def build(entries: Sequence[Any]) -> list[Any]:
     """Each entry is a name, or a map from one name to its arguments."""
     named = ({entry: None} if isinstance(entry, str) else entry for entry in entries)
     return [_transform(name, arguments or {}) for entry in named for name, arguments in entry.items()]
+
+
+def apply(steps: Sequence[Any], seed: int, data: dict[str, Any]) -> dict[str, Any]:
+    """`data` has an `image`, a `mask` and `bboxes` in shares of the sides, with any further columns.
+
+    In the result, `loose` says whether only the mask can tell where the shapes are.
+
+    Not through `Compose`: seeded, it gives every step the same draws, so that all of them fire together or none does.
+    """
+    generators = np.random.default_rng(seed), random.Random(seed)
+    data = data | {"loose": False}
+    for step in steps:
+        step.set_random_state(*generators)
+        before, mask = data["bboxes"], data.get("mask")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                data = step(**data)
+        except Exception as error:  # each transform fails in its own way
+            raise LeafdataError(f"the recipe's {type(step).__name__} failed: {_cause(error).rstrip('.')}") from error
+        data["loose"] |= data.get("mask") is not mask and type(step).__name__ not in _MOVE_BOXES_EXACTLY
+        if data["bboxes"] is not before:
+            boxes = np.array(data["bboxes"], np.float64).reshape(-1, before.shape[1])
+            boxes[:, :4] = boxes[:, :4].clip(0, 1)
+            data["bboxes"] = boxes[(boxes[:, 2:4] > boxes[:, :2]).all(axis=1)]
+    return data
 
 
 def leaves(transforms: Sequence[Any]) -> Iterator[Any]:
