@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -76,6 +77,8 @@ def _explained(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}."
+    if isinstance(error, ImportError) and re.search(r"lib(GL|glib|gthread|xcb)", str(error)):
+        return f"{error}. OpenCV needs two system libraries; on Debian or Ubuntu: apt install libgl1 libglib2.0-0"
     return f"{type(error).__name__}: {error}. This is a fault in leafdata; --debug shows where."
 
 

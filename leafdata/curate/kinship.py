@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from leafdata.core.graphs import bounded_merges, components
 from leafdata.curate import hints
 from leafdata.curate import matches as grades
-from leafdata.curate.photos import show_the_same, sort_into_photos
+from leafdata.curate.photos import sort_into_photos
 
 RULES = {
     "bytes": "the same bytes",
@@ -81,8 +81,8 @@ def _judged(images: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, 
     two_frames = (one["video"] == other["video"]) & (one["frame"] != other["frame"]) & (one["video"] != "")
     two_times = (one["taken_at"] != other["taken_at"]) & (one["taken_at"] != "") & (other["taken_at"] != "")
     named_alike = ((one["lineage"] == other["lineage"]) & (one["lineage"] != "")).to_numpy()
-    may_be_one, whole = ~(two_frames | two_times), show_the_same(matches)
-    faithful = may_be_one & whole & grades.is_faithful(matches, named_alike) & ~one["alone"] & ~other["alone"]
+    may_be_one, whole = ~(two_frames | two_times), grades.show_the_same(matches)
+    faithful = may_be_one & grades.is_copy(matches, named_alike) & ~one["alone"] & ~other["alone"]
     places = sort_into_photos(matches[faithful])
     cut_from = may_be_one & ~whole & grades.is_one_exposure(matches) & ~grades.is_panned(matches)
     rule = pd.Series("shot", matches.index).mask(cut_from, "overlap")

@@ -13,11 +13,12 @@ from leafdata.core.graphs import components
 FIT = ["xx", "xy", "x0", "yx", "yy", "y0"]
 COLUMNS = ["first", "second", "likeness", "unlike", "first_rim", "second_rim", *FIT]
 
+MOST_OF_IT = 0.55  # half is a collage of two
 _ONE_EXPOSURE = 0.75  # two shots of one leaf stay below this likeness
 _ONE_EXPOSURE_IF_NAMED_SO = 0.4
 _UNTOUCHED = 0.004  # a larger unlike share may be another insect on the same leaf
 _STILL, _MOVED_ON, _SAME_ZOOM = 0.012, 0.12, 0.04  # of a side
-_RETOUCHED, _MOST_RETOUCHED = 0.38, 5
+_RETOUCHED, _MOST_RETOUCHED = 0.4, 5
 
 _LINE = (np.arange(16) + 0.5) / 16 - 0.5
 _GRID = np.array([np.tile(_LINE, 16), _LINE.repeat(16), np.ones(256)], np.float32)
@@ -43,11 +44,24 @@ def is_one_exposure(matches: pd.DataFrame) -> "pd.Series[bool]":
     return (matches["likeness"] >= _ONE_EXPOSURE) & ((matches["unlike"] < _UNTOUCHED) | ~_is_still(matches))
 
 
-def is_faithful(matches: pd.DataFrame, named_alike: NDArray[np.bool_]) -> "pd.Series[bool]":
-    """Whether nothing but an augmenter has changed the overlap. In doubt it is not, since that loses no photo."""
-    untouched = (matches["likeness"] >= _ONE_EXPOSURE) & (matches["unlike"] < _UNTOUCHED)
+def is_plain_copy(matches: pd.DataFrame) -> "pd.Series[bool]":
+    """Whether the pixels alone say so. In doubt they do not, since that loses no photo."""
     moved_on = is_panned(matches, _SAME_ZOOM) & (matches[["x0", "y0"]].abs().max(axis="columns") > _MOVED_ON)
-    return (untouched & ~moved_on) | (named_alike & (matches["likeness"] >= _ONE_EXPOSURE_IF_NAMED_SO))
+    return (
+        (matches["likeness"] >= _ONE_EXPOSURE) & (matches["unlike"] < _UNTOUCHED) & ~moved_on & show_the_same(matches)
+    )
+
+
+def is_copy(matches: pd.DataFrame, named_alike: NDArray[np.bool_]) -> "pd.Series[bool]":
+    """Where the names agree too, the pixels need agree less."""
+    likely = (matches["likeness"] >= _ONE_EXPOSURE_IF_NAMED_SO) & named_alike & show_the_same(matches)
+    return likely | is_plain_copy(matches)
+
+
+def show_the_same(matches: pd.DataFrame) -> NDArray[np.bool_]:
+    """Whether each picture shows most of the other, unlike a small crop or a collage."""
+    maps = fits(matches)
+    return np.minimum(share_inside(maps), share_inside(np.linalg.inv(maps))) >= MOST_OF_IT
 
 
 def is_panned(matches: pd.DataFrame, tolerance: float = 0.2) -> "pd.Series[bool]":
@@ -65,7 +79,8 @@ def is_backdrop(matches: pd.DataFrame) -> "pd.Series[bool]":
     hashes = pd.Index(pd.concat([matches["first"], matches["second"]]).unique())
     exposure, crowd = (pd.Series(components(hashes, matches[which]), hashes) for which in (same, same | doubtful))
     crowded = matches["first"].map(exposure.groupby(crowd).transform("nunique")) > _MOST_RETOUCHED
-    return doubtful & (crowded | (matches["likeness"] - matches["unlike"] < _RETOUCHED))
+    faint = matches["likeness"] - matches["unlike"] < _RETOUCHED
+    return (doubtful & (crowded | faint)) | (faint & is_panned(matches))
 
 
 def _is_still(matches: pd.DataFrame) -> NDArray[np.bool_]:

@@ -5,21 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from leafdata.core.boxes import Floats
-from leafdata.curate.matches import fits, share_inside
+from leafdata.curate.matches import MOST_OF_IT, fits, share_inside
 
 # The least share of a picture that lies inside a wider one, and the least ratio of their areas.
-_ONE_PHOTO = 0.65, 0.55  # half is a collage of two
+_ONE_PHOTO = 0.65, MOST_OF_IT
 _ONE_VIEW = 0.93, 0.92
 _PADDING, _BACKDROP = 0.25, 0.5  # shares of a rim that are blank
-
-
-def show_the_same(matches: pd.DataFrame) -> NDArray[np.bool_]:
-    """Whether each picture shows most of the other, unlike a small crop or a collage."""
-    maps = fits(matches)
-    return np.minimum(share_inside(maps), share_inside(np.linalg.inv(maps))) >= _ONE_PHOTO[1]
 
 
 def sort_into_photos(copies: pd.DataFrame) -> pd.DataFrame:

@@ -39,9 +39,7 @@ def write_groups_page(
         kinds, most = {"Groups": list(images.loc[shown, "group"].unique())[:_MOST_CONFLICTS]}, _CARDS_ON_REQUEST
         conflicts = conflicts[conflicts["group"].isin(kinds["Groups"])]
     photos = conflicts["photo"].unique()
-    in_conflict = (
-        conflicts[conflicts["photo"].isin(photos[:_MOST_CONFLICTS])].groupby("photo").head(2 * _CARDS_IN_A_ROW)
-    )
+    in_conflict = conflicts[conflicts["photo"].isin(photos[:_MOST_CONFLICTS])].groupby("photo").head(_CARDS_IN_A_ROW)
     members = images[images["group"].isin([group for groups in kinds.values() for group in groups])]
     members = _in_showing_order(members).groupby("group").head(most)
     cards = _cards(dataset, in_conflict.index.union(members.index), cache)

@@ -13,7 +13,7 @@ from leafdata.curate.pixels.sketch import HALF, KEYPOINTS, likeness
 
 Indices: TypeAlias = NDArray[np.int64]
 
-_CANDIDATES, _LEAST_VOTES = 4, 2
+_LEAST_VOTES = 2
 _CELL, _MOST_BRANCHES = 1024, 96
 _TREES = 2
 _AT_ONCE, _KIN_AT_ONCE = 2048, 5000
@@ -82,18 +82,20 @@ def _counted(numbers: Indices) -> tuple[Indices, NDArray[np.int32]]:
     return numbers[starts], np.diff(starts, append=len(numbers)).astype(np.int32)
 
 
-def candidates(votes: pd.DataFrame, kin: Indices) -> Indices:
+def candidates(votes: pd.DataFrame, kin: Indices, most: int) -> Indices:
     """Pairs of pictures from the kin that each kin votes for most. Copies pool the votes that they give and get."""
+    has_kin = np.bincount(kin)[kin] > 1
+    votes = votes[(votes["votes"] >= _LEAST_VOTES) | has_kin[votes["own"]] | has_kin[votes["other"]]]
     pieces = votes.groupby(kin[votes["own"]] // _KIN_AT_ONCE)
-    return np.concatenate([np.empty((0, 2), np.int64), *(_most_voted(piece, kin) for _, piece in pieces)])
+    return np.concatenate([np.empty((0, 2), np.int64), *(_most_voted(piece, kin, most) for _, piece in pieces)])
 
 
-def _most_voted(votes: pd.DataFrame, kin: Indices) -> Indices:
+def _most_voted(votes: pd.DataFrame, kin: Indices, most: int) -> Indices:
     pooled = votes.assign(ours=kin[votes["own"]], theirs=kin[votes["other"]])
     pooled["total"] = pooled.groupby(["ours", "theirs"], sort=False)["votes"].transform("sum")
     pooled = pooled[(pooled["total"] >= _LEAST_VOTES) & (pooled["ours"] != pooled["theirs"])]
     ranked = pooled.sort_values(["total", "votes"], ascending=False, kind="stable").drop_duplicates(["ours", "theirs"])
-    return ranked.groupby("ours").head(_CANDIDATES)[["own", "other"]].to_numpy(np.int64)
+    return ranked.groupby("ours").head(most)[["own", "other"]].to_numpy(np.int64)
 
 
 def _centres(sample: NDArray[np.float32], number: int) -> NDArray[np.float32]:

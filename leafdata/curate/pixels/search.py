@@ -16,7 +16,7 @@ from leafdata.curate.pixels import sketch
 from leafdata.curate.pixels.candidates import Indices, LookIndex, candidates
 from leafdata.curate.pixels.comparing import compare
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS, _CANDIDATES = 6, 4
 _PAIRS_AT_ONCE = 24
 _NAME_VOTES = 20
 
@@ -37,10 +37,13 @@ def search(
     votes = pd.concat([index.votes(is_new, kin), _namesakes(lineage, is_new)], ignore_index=True)
     # A picture's closest copies take all its votes, so it asks again without them, until nothing more joins.
     for _ in range(_MOST_ROUNDS):
-        codes = np.setdiff1d(np.sort(candidates(votes, kin), axis=1) @ [len(names), 1], tried)
-        pairs, tried = np.c_[np.divmod(codes, len(names))], np.r_[tried, codes]
-        found = grades.as_table(_compare(sketches, names.to_numpy()[pairs].tolist(), progress))
-        matches = pd.concat([matches, found], ignore_index=True)
+        # The likeliest first: that joins most copies, which spares comparing each with all the others.
+        for most in (1, _CANDIDATES):
+            chosen = candidates(votes, components(names, matches[grades.is_plain_copy(matches)]), most)
+            codes = np.setdiff1d(np.sort(chosen, axis=1) @ [len(names), 1], tried)
+            pairs, tried = np.c_[np.divmod(codes, len(names))], np.r_[tried, codes]
+            found = grades.as_table(_compare(sketches, names.to_numpy()[pairs].tolist(), progress))
+            matches = pd.concat([matches, found], ignore_index=True)
         before, kin = kin, _kin(names, matches)
         asking = is_new & (np.bincount(kin)[kin] > np.bincount(before)[before])
         if not asking.any():

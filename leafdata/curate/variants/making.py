@@ -115,8 +115,8 @@ def _are_equal(one: Pixels, other: Pixels) -> bool:
 
 
 def _encoded(pixels: Pixels) -> bytes:
-    """At quality 95, with colour at half resolution as cameras save it, which takes half the time."""
-    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+    """With colour at half resolution, as cameras save it, which takes half the time."""
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
 
 
 def _specks(found: list[Found], exact: dict[int, Floats], size: tuple[int, ...]) -> Iterator[Found]:
