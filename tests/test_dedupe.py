@@ -252,3 +252,11 @@ def test_copies_stay_joined_when_the_one_between_them_is_removed():
         leafdata.dedupe()
     leafdata.remove("first")
     assert leafdata.dedupe().photos == 1
+
+
+def test_an_excluded_photo_takes_its_copies_but_a_copy_goes_alone():
+    ingest({"a": picture(1), "a_flip": picture(1).rotate(90), "b": picture(2), "b_flip": picture(2).rotate(90)})
+    leafdata.exclude(["a.jpg", "b_flip.jpg"], reason="wrong crop")
+    assert in_use() == {"b"}
+    leafdata.include("a.jpg")
+    assert by_path("excluded") == {"a.jpg": "", "a_flip.jpg": "spare copy", "b.jpg": "", "b_flip.jpg": "wrong crop"}

@@ -1,5 +1,5 @@
 import pytest
-from making import by_path, encoded, labelled, texture, write
+from making import by_path, encoded, field, labelled, texture, write
 from PIL import ExifTags, Image
 
 import leafdata
@@ -57,3 +57,20 @@ def test_the_capture_time_comes_from_exif():
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2024:05:08 14:38:09"
     leafdata.ingest(labelled("source", {"a": (encoded(texture(1), exif=exif), ["x"]), "b": ["x"]}))
     assert by_path("taken_at") == {"a.jpg": "2024-05-08T14:38:09", "b.jpg": ""}
+
+
+def test_the_table_is_read_again_so_no_new_photo_of_a_held_out_field_trains():
+    def rows(numbers):
+        return "file,field\n" + "".join(f"IMG_{1000 + n},{'north' if n % 4 == 0 else 'south'}\n" for n in numbers)
+
+    leafdata.ingest(field(photos=16), metadata=write(".", {"fields.csv": rows(range(16))}) / "fields.csv")
+    leafdata.split(hold_out="field=north")
+    leafdata.ingest(field(photos=17))
+    with pytest.raises(LeafdataError, match=r"no field for field/IMG_1016\.jpg"):
+        leafdata.split()
+    write(".", {"fields.csv": rows(range(17))})
+    leafdata.ingest("field")
+    leafdata.run("cfnet-yolo", dry_run=True, device="cpu")
+    assert [path for path, part in by_path("part").items() if part == "test"] == [
+        f"IMG_{n}.jpg" for n in range(1000, 1017, 4)
+    ]

@@ -147,7 +147,8 @@ def audited(result: Audited) -> Lines:
         yield Note(f"Left out: {counted(len(result.unreadable), 'file')}.")
         yield from _first_of(result.unreadable, "--json")
     yield f"The pairs, side by side: {result.page}"
-    yield "Next: `leafdata ingest SOURCE`, then `leafdata split`, or `split --keep-original` to repair this split."
+    repair = ", or `split --keep-original` to repair this split" if result.copies or result.related else ""
+    yield f"Next: `leafdata ingest SOURCE`, then `leafdata split`{repair}."
 
 
 def split(result: Split) -> Lines:
@@ -178,7 +179,8 @@ def recipes(result: Recipes) -> Lines:
         yield Next(f"run {quoted(result.copy)} SOURCE")
     elif result.text:
         yield from result.text.expandtabs().splitlines()
-        yield f"# Next: leafdata run {quoted(name)} SOURCE"  # a comment, so that the output is a recipe too
+        # A comment, so that the output is a recipe too.
+        yield f"# This recipe is valid. Next: leafdata run {quoted(name)} SOURCE"
     else:
         growth = result.recipes["growth"].map("x{:g}".format)
         yield _table("Recipes", result.recipes.drop(columns="description").assign(growth=growth), 3)
@@ -191,7 +193,7 @@ def run(result: Run) -> Lines:
 
 
 def screened(result: Screened) -> Lines:
-    fates = result.changed["excluded"].map(lambda reason: f": not used, {reason}" if reason else ": in use")
+    fates = result.changed["excluded"].map(lambda reason: f": not used, {reason}" if reason else ": now in use")
     yield f"{counted(len(result.changed), 'image')} changed; {result.in_use:,} in use."
     yield from _first_of([file + fate for file, fate in zip(result.changed["file"], fates, strict=True)], "--json")
     yield Next("split")

@@ -85,8 +85,8 @@ def split(
     kfold: Annotated[int | None, Option(metavar="K", help="How many folds; at first 5.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Which random draw; at first 0.")] = None,
     keep_original: Annotated[
-        bool | None, Option(help="Repair the sources' own split, moving as few images as possible.")
-    ] = None,
+        bool, Option("--keep-original", help="Repair the sources' own split, moving as few images as possible.")
+    ] = False,
     hold_out: Annotated[
         list[str] | None,
         Option(metavar="WHAT", help="Test on this source, or on COLUMN=VALUE; or `none`. Repeatable."),
@@ -101,7 +101,7 @@ def split(
         ratio=ratio,
         kfold=kfold,
         seed=seed,
-        keep_original=keep_original,
+        keep_original=keep_original or None,
         hold_out=_remembered(hold_out),
         group_by=_remembered(group_by),
         fresh=fresh,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.core.words import listed
@@ -14,6 +14,8 @@ from leafdata.core.words import listed
 Metric: TypeAlias = Literal["precision", "recall", "map50", "map50_95"]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 NotNegative: TypeAlias = Annotated[float, Field(ge=0)]
+
+Names: TypeAlias = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the recipes inside the package; a checkout keeps them beside it.
@@ -29,11 +31,12 @@ class Splitting(_Section):
     kfold: int = Field(default=5, ge=2, le=100)
     seed: int = Field(default=0, ge=0)
     keep_original: bool = False
-    hold_out: list[str] = []
+    hold_out: Names = []
 
-    @field_validator("ratio")
+    @field_validator("ratio", mode="before")
     @classmethod
-    def _two_or_three_shares(cls, ratio: str) -> str:
+    def _two_or_three_shares(cls, given: object) -> str:
+        ratio = str(given)
         if not re.fullmatch(r"\d*\.?\d+(:\d*\.?\d+){1,2}", ratio) or not all(map(float, ratio.split(":"))):
             raise ValueError("give train:val:test or train:test, each above zero, such as 8:1:1 or 8:2")
         return ratio
@@ -98,10 +101,10 @@ class Training(_Section):
 
 class Recipe(_Section):
     description: str = ""
-    models: list[str] = []
+    models: Names = []
     metric: Metric = "map50_95"
     score_on: Literal["hold-out", "folds"] = "hold-out"
-    screen: list[str] = []
+    screen: Names = []
     split: Splitting = Splitting()
     augment: Augmentation = Augmentation()
     train: Training = Training()
@@ -183,6 +186,8 @@ def _validated(document: object, origin: str) -> Recipe:
         if first["type"] == "extra_forbidden":
             raise LeafdataError(f"{origin}: there is no key {key}.{suggestion(key, _keys())}") from error
         cause = first["msg"].removeprefix("Value error, ")
+        if key.startswith("augment.transforms."):
+            cause = "write each transform as `- Rotate: {limit: 10, p: 0.5}`"
         raise LeafdataError(f"{origin}: {key} is {first['input']!r}: {cause[0].lower()}{cause[1:]}.") from error
 
 

@@ -144,7 +144,10 @@ def _check_room(photos: "pd.Series[int]", slots: Sequence[str], largest_share: f
             str(photos.idxmax()),
         )
     if len(photos) < len(slots):
-        raise CannotSplitError(f"{counted(len(photos), 'group')} of photos to score cannot fill {what}. Add photos.")
+        raise CannotSplitError(
+            f"{counted(len(photos), 'group')} of photos to score cannot fill {what}. "
+            "Add photos; `leafdata status` shows why any are not used."
+        )
 
 
 def take_parts(dataset: Dataset, slots: "pd.Series[str]", keep_copies: bool = False) -> dict[str, Dataset]:

@@ -1,12 +1,16 @@
 """What a label file says of one image, before the image has been measured."""
 
 import math
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leafdata.core.boxes import Box
+
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # not 1,234, which may be a thousand
+_JOINERS = re.compile("[\u200b-\u200d]")  # Thai, Persian and Indic scripts need them
 
 
 class Shape(NamedTuple):
@@ -60,6 +64,8 @@ def numbers(values: Iterable[object]) -> tuple[float, ...]:
             return result
     if len(values) > 1:
         return tuple(numbers([value])[0] for value in values)
+    if _DECIMAL_COMMA.fullmatch(str(values[0]).strip()):
+        return numbers([str(values[0]).replace(",", ".")])
     raise ValueError("a number is missing" if values[0] in (None, "") else f"{str(values[0])[:40]!r} is not a number")
 
 
@@ -81,6 +87,6 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
 
 def label_of(value: object) -> str:
     label = " ".join(str(value).split()) if isinstance(value, str | int) else ""
-    if not label or not label.replace("\u200b", "").replace("\u200c", "").isprintable():
+    if not label or not _JOINERS.sub("", label).isprintable():
         raise ValueError("a box has no readable class name")
     return label

@@ -45,6 +45,7 @@ class ReadOptions(BaseModel):
     unlabelled: Literal["skip", "background"] = "skip"
     boxes_frame: Frame = "upright"
     path_pattern: str | None = None
+    metadata: str | None = None
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class LeakError(LeafdataError):
     """`audit` was asked to fail on a leak, and found one. `result` holds all that it found."""
 
     def __init__(self, result: Audited) -> None:
-        super().__init__(f"{counted(result.pairs['file'].nunique(), 'image')} with kin across parts or sources.")
+        super().__init__(f"Found a leak or an overlap for {counted(result.pairs['file'].nunique(), 'image')}.")
         self.result = result
 
 
@@ -155,4 +155,4 @@ def _sentences(files: pd.DataFrame) -> Iterator[str]:
         overlap = leaks.Leak(int((files["source"] == one).sum()), int(pairs["copy"].sum()), int((~pairs["copy"]).sum()))
         yield f"{one}: {overlap.told('image', other)}"
     if several and not shared:
-        yield "No image has kin in another source."
+        yield "No image has a copy or another shot in another source."

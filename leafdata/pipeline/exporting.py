@@ -10,7 +10,7 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.core.words import listed
 from leafdata.formats import coco, csv_tables, derived_list, voc, yolo
-from leafdata.pipeline.splitting import current_split, parts_of, settings_for
+from leafdata.pipeline.splitting import current_split, parts_of, say_if_variants_lack, settings_for
 from leafdata.workspace import metadata, view
 from leafdata.workspace.store import Location, Workspace
 
@@ -61,7 +61,8 @@ def export(
                 settings = settings_for(database, load_recipe(), {})
                 if fold is not None and not 1 <= fold <= settings.kfold:
                     raise UsageError(f"--fold {fold}: the folds are numbered 1 to {settings.kfold}.")
-                current_split(store, database, settings, fold is not None, progress)
+                dataset = current_split(store, database, settings, fold is not None, progress)
+                say_if_variants_lack(database, dataset, progress)
                 parts = parts_of(database, view.load(store, database, outlines=True), settings, fold, keep_copies)
                 _WRITERS[format](parts, folder)
                 derived_list.write(parts, folder)

@@ -10,9 +10,10 @@ from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
 from leafdata.core.findings import KINDS
 from leafdata.core.progress import SILENT, Progress
-from leafdata.core.recipe import Recipe, load_recipe, recipe_file, shipped_recipes
+from leafdata.core.recipe import Recipe, Splitting, load_recipe, recipe_file, shipped_recipes
 from leafdata.core.words import counted, listed
 from leafdata.curate.variants import making
+from leafdata.detectors import registry
 from leafdata.detectors.devices import choose_device
 from leafdata.pipeline.augmenting import Augmented, augment
 from leafdata.pipeline.checking import Checked, check
@@ -21,6 +22,7 @@ from leafdata.pipeline.ingesting import Ingested, ingest
 from leafdata.pipeline.screening import exclude
 from leafdata.pipeline.splitting import Split, split
 from leafdata.pipeline.studying import Evaluation, checked_protocol, evaluate, given
+from leafdata.workspace import view
 from leafdata.workspace.store import Location, Workspace
 
 _SCREENED = "screened out by the recipe"
@@ -62,7 +64,9 @@ def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> 
         return Recipes(pd.DataFrame(_summary(each, load_recipe(each)) for each in shipped_recipes()), None, None)
     file, recipe = recipe_file(name), load_recipe(name)
     if str(name) not in shipped_recipes():
-        making.check(checked_protocol(recipe, {}, ()).augment, file)
+        making.check(recipe.augment, file)
+        for model in recipe.models:
+            registry.find(model)
     target = None if copy is None else Path(copy) / file.name if Path(copy).is_dir() else Path(copy)
     if target:
         if target.exists():
@@ -120,7 +124,7 @@ def run(
     progress.say(deduped.told())
     checked = _screen(folder, protocol, progress)
     on_folds = protocol.split.kfold if protocol.score_on == "folds" else None
-    parts = split(workspace=folder, **protocol.split.model_dump(exclude={"kfold"}), kfold=on_folds, progress=progress)
+    parts = _split(folder, protocol.split, on_folds, progress)
     for note in parts.notes:
         progress.say(note)
     augmented = augment(workspace=folder, recipe=protocol, progress=progress)
@@ -139,12 +143,33 @@ def run(
     return Run(ingested, deduped, checked, parts, augmented, evaluation)
 
 
+def _split(folder: Path, wished: Splitting, kfold: int | None, progress: Progress) -> Split:
+    """A test part that the user has chosen stays, unless the recipe chooses one too."""
+    chooses = wished.keep_original or wished.hold_out
+    with Workspace(folder).reading() as database:
+        test = wished if chooses else view.split_settings(database) or wished
+    parts = split(
+        workspace=folder,
+        ratio=wished.ratio,
+        kfold=kfold,
+        seed=wished.seed,
+        keep_original=test.keep_original,
+        hold_out=test.hold_out,
+        progress=progress,
+    )
+    progress.say(f"Split into {kfold} folds." if kfold else f"Hold-out split: {parts.holdout}.")
+    return parts
+
+
 def _screen(folder: Path, recipe: Recipe, progress: Progress) -> Checked:
     """Exclude what the recipe screens out, in place of what any earlier recipe did."""
     with Workspace(folder).changing(progress) as database:
         database.delete_each("exclusions", "reason", [f"{finding}: {_SCREENED}" for finding in KINDS])
     checked = check(workspace=folder, imgsz=recipe.train.imgsz, progress=progress)
-    found = (f"{images:,} {finding}" for finding, images in checked.summary[["finding", "images"]].to_numpy())
+    found = (
+        f"{finding} in {counted(images, 'image')}"
+        for finding, images in checked.summary[["finding", "images"]].to_numpy()
+    )
     progress.say(f"Check found {listed(found, 20) or 'nothing'}: {checked.page}")
     if recipe.screen:
         left = exclude(workspace=folder, findings=recipe.screen, reason=_SCREENED, progress=progress).in_use

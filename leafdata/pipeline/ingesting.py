@@ -87,7 +87,7 @@ def ingest(
         classes: The names of YOLO's class ids, in order from 0: a list, text with commas, or a file of them.
         unlabelled: What a photo without labels is.
         boxes_frame: Which pixels boxes refer to on a photo that EXIF turns, where the labels do not tell.
-        metadata: A CSV file with a `file` column, and others such as plot or variety.
+        metadata: A CSV file with a `file` column, and others such as plot or variety. Each ingest reads it again.
         path_pattern: Metadata from the end of each path, such as `{plot}/{day}/*`.
         encoding: That of text files which are not UTF-8.
     """
@@ -97,18 +97,20 @@ def ingest(
     check_encoding(encoding)
     if path_pattern:
         compile_pattern(path_pattern)
-    sheet = read_sheet(Path(metadata), encoding) if metadata else None
+    if metadata:
+        read_sheet(Path(metadata), encoding)  # so that a slip in it does not wait for the photos
     given = {
         "only": [*only, *(old for old, new in rename.items() if picks(only, new))],  # by its new name too
         "classes": _class_list(classes, encoding) if isinstance(classes, str | os.PathLike) else classes,
         "unlabelled": unlabelled,
         "boxes_frame": boxes_frame,
         "path_pattern": path_pattern,
+        "metadata": metadata and str(Path(metadata).resolve()),
         "encoding": encoding,
     }
     flags = {"train_only": train_only, "keep_derived": keep_derived}
     with store.creating(progress), taking_in(store) as intake, store.changing() as database:
-        ingested, labels, patterns = [], [], dict[str, str]()
+        ingested, labels, options_of = [], [], dict[str, ReadOptions]()
         for path in dict.fromkeys(paths):
             remembered = source_records.earlier_options(database, path).model_dump()
             options = ReadOptions.model_validate(remembered | {name: value for name, value in given.items() if value})
@@ -118,10 +120,10 @@ def ingest(
             class_names.name_labels(database, changes.source, tables.labels, rename, options.only, bool(only))
             ingested.append(_summary(tables, changes))
             labels += tables.labels
-            patterns |= {changes.source: options.path_pattern} if options.path_pattern else {}
+            options_of[changes.source] = options
         class_names.require_known(list(rename), labels, "--rename")
         class_names.require_known(only, [*labels, *rename.values()], "--only")
-        notes = image_metadata.record(database, [source.name for source in ingested], patterns, path_pattern, sheet)
+        notes = image_metadata.record(database, options_of, bool(path_pattern))
         notes += [*class_names.merges(database), *class_names.warnings(database)]
         intake.admit()
         return Ingested(ingested, class_names.in_use(database), notes)

@@ -9,6 +9,7 @@ from leafdata.core.errors import LeafdataError, UsageError, suggestion
 from leafdata.core.findings import KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
+from leafdata.curate.selection import SPARE
 from leafdata.pipeline.checking import find_faults
 from leafdata.pipeline.deduping import ensure_kinship
 from leafdata.workspace import view
@@ -35,6 +36,8 @@ def exclude(
 ) -> Screened:
     """Leave images out of training, scoring and exports. Nothing is deleted, and `include` undoes it.
 
+    A named image takes its spare copies with it. For a finding, a copy without that fault stands in.
+
     Args:
         files: Each an image id, a path, the end of a path, or a pattern such as `train/blurry_*`.
         findings: Names from `check`, such as `blur`. Every image with that finding is excluded.
@@ -42,17 +45,17 @@ def exclude(
     """
     store, (names, findings) = Workspace(workspace), _wishes(files, findings)
     with store.changing(progress) as database:
-        if "redundant" in findings:
-            ensure_kinship(store, database, progress)
+        named(database, view.ingested_images(store, database), names)  # so that a slip does not wait for dedupe
+        ensure_kinship(store, database, progress)
         before = _images(store, database)
-        rows = [
-            (image, "", reason or "excluded by the user")
-            for image in _with_twins(before, named(database, before, names))
-        ]
+        chosen = named(database, before, names)
+        spares = (before["excluded"] == SPARE) & before["photo"].isin(chosen.loc[chosen["excluded"] == "", "photo"])
+        ids = _with_twins(before, chosen).union(before.index[spares])
+        rows = [(image, "", reason or "excluded by the user") for image in ids]
         if findings:
             _, faults = find_faults(store, database, progress)
-            chosen = faults.loc[faults["finding"].isin(findings), ["image_id", "finding"]].drop_duplicates()
-            rows += [(image, name, f"{name}: {reason}" if reason else name) for image, name in chosen.to_numpy()]
+            poor = faults.loc[faults["finding"].isin(findings), ["image_id", "finding"]].drop_duplicates()
+            rows += [(image, name, f"{name}: {reason}" if reason else name) for image, name in poor.to_numpy()]
         database.write("exclusions", pd.DataFrame(rows, columns=["image_id", "finding", "reason"]))
         return _changes(before, _images(store, database))
 
@@ -73,7 +76,8 @@ def include(
         before = _images(store, database)
         chosen = named(database, before, names)
         database.delete_each("exclusions", "finding", findings)
-        database.delete_each("exclusions", "image_id", _with_twins(before, chosen))
+        gone_together = (before["photo"] + before["reason"]).isin(chosen["photo"] + chosen["reason"])
+        database.delete_each("exclusions", "image_id", _with_twins(before, chosen).union(before.index[gone_together]))
         _pick(database, before, chosen[(chosen["reason"] == "") & (chosen["excluded"] != "")])
         return _changes(before, _images(store, database))
 

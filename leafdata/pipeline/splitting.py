@@ -15,12 +15,13 @@ from leafdata.curate.splitting import CannotSplitError, Splitter, folds_scheme, 
 from leafdata.curate.variants.allotting import with_chosen_variants
 from leafdata.pipeline.deduping import ensure_kinship
 from leafdata.pipeline.inspecting import composition, exclusions
-from leafdata.workspace import freshness, metadata, view
+from leafdata.workspace import freshness, metadata, variants, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.naming import as_names
 from leafdata.workspace.store import Location, Workspace
 
 _FAR_FROM_SHARE = 0.05
+_NO_HOLD_OUT = "The setting is remembered until `leafdata split --hold-out none`."
 _UNDOING = {"column": "dedupe --group-by none", "user": "part --undo FILE"}
 
 
@@ -118,6 +119,11 @@ def parts_of(
     return parts | {"train": with_chosen_variants(parts["train"], view.augment_settings(database))}
 
 
+def say_if_variants_lack(database: Database, dataset: Dataset, progress: Progress) -> None:
+    if lacking := len(variants.lacking(database, dataset, view.augment_settings(database))):
+        progress.say(f"Variants are missing for {counted(lacking, 'photo')}. `leafdata augment` makes them.")
+
+
 def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds: bool, fresh: bool = False) -> str:
     """Store the placements. Returns why there are no folds, if they could not be made and were not needed."""
     schemes = [holdout_scheme(settings), *(folds_scheme(settings, fold) for fold in range(settings.kfold + 1))]
@@ -145,10 +151,19 @@ def _held_out(database: Database, dataset: Dataset, wishes: list[str]) -> "pd.In
     for wish in wishes:
         column, value = wish.split("=", 1) if "=" in wish and wish not in set(facts["source"]) else ("source", wish)
         if (values := facts.get(column.strip().lower())) is None:
-            raise LeafdataError(f"--hold-out {wish}: there is no such column, only {listed(facts.columns, 20)}.")
+            raise LeafdataError(
+                f"--hold-out {wish}: there is no such column, only {listed(facts.columns, 20)}. {_NO_HOLD_OUT}"
+            )
         if not (fitting := values.str.casefold() == value.strip().casefold()).any():
             known = listed(sorted(values.dropna().unique()), 20)
-            raise LeafdataError(f"--hold-out {wish}: no image has that {column}. There are {known}; or pass `none`.")
+            raise LeafdataError(f"--hold-out {wish}: no image has that {column}. There are {known}. {_NO_HOLD_OUT}")
+        # A photo whose neighbours have a value, and which has none, may well be from the place that is held out.
+        unknown = values.isna() & values.notna().groupby(images["source"]).transform("any") & (images["excluded"] == "")
+        if unknown.any():
+            raise LeafdataError(
+                f"--hold-out {wish}: there is no {column} for {listed(images.loc[unknown, 'file'], 3)}. "
+                "Give them one and ingest again, or exclude them."
+            )
         chosen |= fitting
     return images.index[chosen]
 

@@ -15,14 +15,14 @@ from leafdata.core.words import counted, listed
 from leafdata.detectors import registry
 from leafdata.detectors.devices import CPU, choose_device
 from leafdata.pipeline.deduping import ensure_kinship
-from leafdata.pipeline.splitting import current_split, parts_of, settings_for
+from leafdata.pipeline.splitting import current_split, parts_of, say_if_variants_lack, settings_for
 from leafdata.report.outcome import Outcome, conclude
 from leafdata.report.study_report import write_results
 from leafdata.study.plan import Job, plan_jobs
 from leafdata.study.record import Study, save_study, stored_studies
 from leafdata.study.runner import jobs_at_once, run_jobs
 from leafdata.study.scoring import score_study
-from leafdata.workspace import variants, view
+from leafdata.workspace import view
 from leafdata.workspace.resized import at_size
 from leafdata.workspace.store import Location, Workspace
 
@@ -213,10 +213,8 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
         dataset = current_split(store, database, split, request.folded, progress)
         folds = range(1, split.kfold + 1) if request.folded else [None]
         splits = {fold: parts_of(database, dataset, split, fold, request.keep_copies) for fold in folds}
-        augment = view.augment_settings(database)
-        if lacking := len(variants.lacking(database, dataset, augment)):
-            progress.say(f"Variants are missing for {counted(lacking, 'photo')}. `leafdata augment` makes them.")
-        recipe = request.recipe.model_copy(update={"split": split, "augment": augment})
+        say_if_variants_lack(database, dataset, progress)
+        recipe = request.recipe.model_copy(update={"split": split, "augment": view.augment_settings(database)})
         return recipe, plan_jobs(recipe, splits, request.seeds, store.runs)
 
 

@@ -29,7 +29,9 @@ def write_audit_page(
     for (between, is_copy), own in pairs.sort_values("copy", ascending=False).groupby(["between", "copy"], sort=False):
         chosen = own.iloc[np.unique(np.linspace(0, len(own) - 1, _MOST_PAIRS).round().astype(int))]
         shown = in_threads(lambda pair: [card(name) for name in pair], chosen[["file", "partner"]].to_numpy().tolist())
-        sections.append((f"{between}: {'copies' if is_copy else 'other kin'}", len(own), list(shown)))
+        sections.append(
+            (f"{between}: {'copies' if is_copy else 'other shots, crops and collages'}", len(own), list(shown))
+        )
     write_page(
         path,
         "audit.html",

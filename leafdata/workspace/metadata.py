@@ -1,40 +1,57 @@
 """Each image's plot, day and the like."""
 
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
 import pandas as pd
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.words import counted, listed
-from leafdata.formats.metadata import Sheet, from_paths, from_sheet
+from leafdata.formats.metadata import Sheet, from_paths, from_sheet, read_sheet
+from leafdata.formats.reading import ReadOptions
 from leafdata.workspace.database import Database
 
 
-def record(
-    database: Database, sources: list[str], patterns: dict[str, str], new_pattern: str | None, sheet: Sheet | None
-) -> list[str]:
-    """Store the metadata of these sources' images, and return notes on what did not fit."""
-    if not patterns and not sheet:
+def record(database: Database, options_of: Mapping[str, ReadOptions], pattern_is_new: bool) -> list[str]:
+    """Store the metadata of these sources' images, and return notes on what changed and what did not fit."""
+    if not any(options.path_pattern or options.metadata for options in options_of.values()):
         return []
-    images = database.read("images").set_index("id")
-    files, notes = images["source"] + "/" + images["source_path"], []
-    for source, pattern in patterns.items():
-        own = files[images["source"] == source]
-        values = from_paths(pattern, own)
-        if new_pattern and values.empty:
-            raise LeafdataError(f"--path-pattern {pattern} fits no path of {source}, such as {own.iloc[0]}.")
-        database.write("metadata", values)
-        if unfit := sorted(own.drop(index=values["image_id"].unique())):
-            notes.append(f"The path pattern does not fit {counted(len(unfit), 'image')}: {listed(unfit, 3)}.")
-    if sheet:
-        own = files[images["source"].isin(sources)]
-        values, unmatched = from_sheet(sheet, own)
-        if values.empty:
-            raise LeafdataError(f"{sheet.path} names none of the images, such as {own.iloc[0]}.")
-        database.write("metadata", values)
-        if unmatched:
-            notes.append(f"{sheet.path}: no image for {counted(len(unmatched), 'row')}: {listed(unmatched, 3)}.")
-        if lacking := sorted(own.drop(index=values["image_id"].unique())):
-            notes.append(f"{sheet.path}: no row for {counted(len(lacking), 'image')}: {listed(lacking, 3)}.")
+    images, before, notes = database.read("images").set_index("id"), database.read("metadata"), list[str]()
+    files, sharing = images["source"] + "/" + images["source_path"], dict[tuple[str, str | None], list[str]]()
+    for source, options in options_of.items():
+        if options.path_pattern:
+            notes += _record_pattern(database, options.path_pattern, files[images["source"] == source], pattern_is_new)
+        if options.metadata:
+            sharing.setdefault((options.metadata, options.encoding), []).append(source)
+    for (path, encoding), sources in sharing.items():
+        if Path(path).is_file():
+            notes += _record_sheet(database, read_sheet(Path(path), encoding), files[images["source"].isin(sources)])
+        else:
+            notes.append(f"{path} is gone, so new images have no metadata from it. Name it again with --metadata.")
+    both = before.merge(database.read("metadata"), on=["image_id", "key"])
+    if changed := both.loc[both["value_x"] != both["value_y"], "image_id"].nunique():
+        notes.append(f"The metadata of {counted(changed, 'image')} has changed.")
     return notes
+
+
+def _record_pattern(database: Database, pattern: str, files: "pd.Series[str]", must_fit: bool) -> Iterator[str]:
+    values = from_paths(pattern, files)
+    if must_fit and values.empty:
+        raise LeafdataError(f"--path-pattern {pattern} fits none of the paths, such as {files.iloc[0]}.")
+    database.write("metadata", values)
+    if unfit := sorted(files.drop(index=values["image_id"].unique())):
+        yield f"The path pattern does not fit {counted(len(unfit), 'image')}: {listed(unfit, 3)}."
+
+
+def _record_sheet(database: Database, sheet: Sheet, files: "pd.Series[str]") -> Iterator[str]:
+    values, unmatched = from_sheet(sheet, files)
+    if values.empty:
+        raise LeafdataError(f"{sheet.path} names none of the images, such as {files.iloc[0]}.")
+    database.write("metadata", values)
+    if unmatched:
+        yield f"{sheet.path.name}: no image for {counted(len(unmatched), 'row')}: {listed(unmatched, 3)}."
+    if lacking := sorted(files.drop(index=values["image_id"].unique())):
+        yield f"{sheet.path.name}: no row for {counted(len(lacking), 'image')}: {listed(lacking, 3)}."
 
 
 def table(database: Database, images: pd.DataFrame) -> pd.DataFrame:

@@ -80,7 +80,7 @@ def scale():
     for photos in (10_000, 100_000):
         with scratch():
             cli("ingest", sources.distinct_photos(photos))
-            print_row("dedupe", f"{photos:,} drawn", *_both_ways("dedupe"))
+            print_row("dedupe", f"{photos:,} drawn", cli("dedupe"))
             print_row("split", f"{photos:,} drawn", *_both_ways("split"))
             groups = tables()[0].sort_values("source_path")["group"].to_numpy()
             print(f"| copies found: {(groups[9::10] == groups[8::10]).mean():.2%}; groups: {len(set(groups)):,} |")

@@ -75,12 +75,12 @@ def print_header():
     print("| job | input | CLI | API | peak memory | peer | peer's time | ratio |\n" + "|---" * 8 + "|", flush=True)
 
 
-def print_row(job, size, by_cli, by_api, peer_name="", by_peer=None):
+def print_row(job, size, by_cli, by_api=None, peer_name="", by_peer=None):
     """The ratio is to the slower of our two ways."""
-    ours = [f"{by_cli.seconds:.1f} s", f"{by_api.seconds:.1f} s", f"{max(by_cli.megabytes, by_api.megabytes):,.0f} MB"]
-    theirs = (
-        [f"{by_peer.seconds:.1f} s", f"{by_peer.seconds / max(by_cli, by_api).seconds:.1f}x"] if by_peer else ["", ""]
-    )
+    costs = list(filter(None, [by_cli, by_api]))
+    ours = [f"{cost.seconds:.1f} s" if cost else "" for cost in (by_cli, by_api)]
+    ours.append(f"{max(cost.megabytes for cost in costs):,.0f} MB")
+    theirs = [f"{by_peer.seconds:.1f} s", f"{by_peer.seconds / max(costs).seconds:.1f}x"] if by_peer else ["", ""]
     print("| " + " | ".join([job, size, *ours, peer_name, *theirs]) + " |", flush=True)
 
 

@@ -63,7 +63,7 @@ class Stencil:
                 whole = extents.get(2 * origin + 2) or extents[2 * origin + 1]
                 for box in _pieces(layer, origin) if torn else [whole]:
                     area = (box[2] - box[0]) * (box[3] - box[1])
-                    found.append(Found(origin, box, bool(area < _MERE_EDGE * self._areas[origin])))
+                    found.append(Found(origin, box, bool(area < _MERE_EDGE * min(self._areas[origin], layer.size / 4))))
         return sorted(found)
 
 
