@@ -28,8 +28,7 @@ def test_one_sentence_a_page_of_pairs_and_no_workspace(as_zip):
     before = snapshot(leaky())
     result = leafdata.audit(zipped("source", "source.zip") if as_zip else "source")
     assert result.sentences == [
-        "1 of 3 held-out images has a copy in train; "
-        "1 more has another shot of the same subject there, or a part of one."
+        "1 of 3 held-out images has a copy in train; 1 more may show the same subject as an image there."
     ]
     assert result.unreadable == ["source/train/broken.jpg: the file is empty"]
     assert html.parse("audit.html").xpath("//span/text()") == ["x&y.jpg", "a.jpg", "IMG_2041_flip.jpg", "IMG_2041.jpg"]

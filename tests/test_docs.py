@@ -49,5 +49,5 @@ def test_the_example_repairs_a_split(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", str(source), "repaired"])
     runpy.run_path(ROOT / "examples/repair_a_split.py")
     said = capsys.readouterr().out
-    assert "9 more have" in said
+    assert "9 more may show" in said
     assert said.endswith("After: 0 of 2 held-out images have a copy in train.\n")

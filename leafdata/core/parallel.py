@@ -1,9 +1,11 @@
 """Spreads work on pictures over the cores. Threads are enough for decoding, hashing and writing."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -27,40 +29,52 @@ def in_threads(
     """Yield `work(item)` in order, running only a little ahead of the consumer so that memory stays flat."""
     threads = min(cores(), MOST_THREADS)
     size = max(1, min(16, len(items) // (threads * 8)))
-    batches = (items[start : start + size] for start in range(0, len(items), size))
-    ahead: deque[Future[list[Result]]] = deque()
-    done = 0
     with ThreadPoolExecutor(threads) as pool:
-        while done < len(items):
-            while len(ahead) < 2 * threads and (batch := next(batches, None)):
-                ahead.append(pool.submit(list, map(work, batch)))
-            results = ahead.popleft().result()
-            done += len(results)
-            progress.update(task, done, len(items))
-            yield from results
+        tasks = (partial(_each, work, batch) for batch in _batches(items, size))
+        for done, result in enumerate(_in_order(pool, tasks, 2 * threads), 1):
+            if done % size == 0 or done == len(items):
+                progress.update(task, done, len(items))
+            yield result
 
 
 def in_processes(
     work: Callable[[Item], Result], items: Iterable[Item], effort: int, batch: int = 32
 ) -> Iterator[Result]:
-    """Yield `work(item)` in order, for work of many short steps, over which threads would queue for the GIL.
+    """As `in_threads`, for work of many short steps, over which threads would queue for the GIL.
 
     `work` must be a function of a module that is quick to import. `effort` is the whole of it, in steps of a few
     milliseconds.
     """
-    remaining = iter(items)
-    batches = iter(lambda: list(islice(remaining, batch)), [])
-    results: Iterable[list[Result]] = (_on_one_core(work, each) for each in batches)
-    if effort >= _WORTH_PROCESSES and cores() > 1:
-        # Unlike multiprocessing, it does not run the user's script again in each process.
-        from joblib import Parallel, delayed
+    workers, tasks = min(cores(), MOST_THREADS), (partial(_on_one_core, work, each) for each in _batches(items, batch))
+    if effort < _WORTH_PROCESSES or workers == 1:
+        return (result for task in tasks for result in task())
+    # Unlike multiprocessing, it does not run the user's script again in each process.
+    from loky import get_reusable_executor
 
-        pool = Parallel(
-            min(cores(), MOST_THREADS), return_as="generator", batch_size=1, pre_dispatch="4*n_jobs", max_nbytes=None
-        )
-        results = pool(delayed(_on_one_core)(work, each) for each in batches)
-    for done in results:
-        yield from done
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1")
+    pool = get_reusable_executor(workers, timeout=30, initializer=_leave_ctrl_c_to_the_parent, env=one_thread)
+    return _in_order(pool, tasks, 4 * workers)
+
+
+def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    return [work(item) for item in batch]
+
+
+def _in_order(pool: Executor, tasks: Iterator[Callable[[], list[Result]]], most_ahead: int) -> Iterator[Result]:
+    ahead = deque(map(pool.submit, islice(tasks, most_ahead)))
+    while ahead:
+        results = ahead.popleft().result()
+        ahead.extend(map(pool.submit, islice(tasks, 1)))
+        yield from results
+
+
+def _leave_ctrl_c_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _on_one_core(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
@@ -70,6 +84,6 @@ def _on_one_core(work: Callable[[Item], Result], batch: list[Item]) -> list[Resu
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)  # on thumbnails its threads cost more than they do
     try:
-        return [work(item) for item in batch]
+        return _each(work, batch)
     finally:
         cv2.setNumThreads(threads)

@@ -19,13 +19,10 @@ class Leak:
     related: int
 
     def told(self, noun: str = "held-out image", place: str = "train") -> str:
-        first = f"{self.copies:,} of {counted(self.held_out, noun)} {_have(self.copies)} a copy in {place}"
-        more = f"; {self.related:,} more {_have(self.related)} another shot of the same subject there, or a part of one"
+        verb = "has" if self.copies == 1 else "have"
+        first = f"{self.copies:,} of {counted(self.held_out, noun)} {verb} a copy in {place}"
+        more = f"; {self.related:,} more may show the same subject as an image there"
         return f"{first}{more if self.related else ''}."
-
-
-def _have(number: int) -> str:
-    return "has" if number == 1 else "have"
 
 
 def partners(asked: pd.DataFrame, among: pd.DataFrame) -> pd.DataFrame:

@@ -145,7 +145,6 @@ def _made(
             for number, variant in enumerate(made[image["have"] :], image["have"] + 1)
         ]
     progress.update("Augmenting", len(records), len(records))
-    next(results, None)  # lets the pool of processes wind down
 
 
 def _preview_row(
