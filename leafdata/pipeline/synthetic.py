@@ -46,12 +46,13 @@ def draw_leaf(random: np.random.Generator, diseases: list[str]) -> Leaf:
     green = random.uniform([45, 105, 35], [80, 150, 65])
     cv2.fillPoly(canvas, [blade + 5], (canvas[0, 0] * 0.7).tolist(), cv2.LINE_AA)
     cv2.fillPoly(canvas, [blade], green.tolist(), cv2.LINE_AA)
-    side_veins = [[[at, 0], [at + 0.3, side * 0.6]] for at in (-0.7, -0.4, -0.1, 0.2) for side in (-1, 1)]
+    side_veins = [[[at, 0], [at + 0.3, side * 0.6]] for side in (-1, 1) for at in random.uniform(-0.75, 0.3, 5)]
     veins = [placed(vein) for vein in [[[-1.0, 0], [0.95, 0]], *side_veins]]
     cv2.polylines(canvas, veins, False, (green + 28).tolist(), 1, cv2.LINE_AA)
     spots = random.permutation([[-0.45, 0.0], [0.22, 0.46], [0.22, -0.46]]) + random.uniform(-0.06, 0.06, (3, 2))
     boxes = [(name, _draw_lesion(random, canvas, at, name)) for name, at in zip(diseases, placed(spots), strict=False)]
-    pixels = (canvas + random.normal(0, 4, (_SIDE, _SIDE, 1))).clip(0, 255).astype(np.uint8)
+    mottle = cv2.resize(random.normal(0, 7, (40, 40)), (_SIDE, _SIDE), interpolation=cv2.INTER_CUBIC)  # its own look
+    pixels = (canvas + random.normal(mottle[..., None], 3)).clip(0, 255).astype(np.uint8)
     return Leaf(pixels, boxes or [(HEALTHY, around(tuple(blade.ravel().tolist())))])
 
 
