@@ -47,6 +47,8 @@ class Splitter:
     def __init__(self, dataset: Dataset, settings: Splitting, earlier: Placements) -> None:
         self._images = dataset.images[dataset.images["parent"] == ""]
         self._settings, self._earlier = settings, earlier
+        # In order of hash, which the store writes fastest.
+        self._group_of_hash = self._images.drop_duplicates("sha256").set_index("sha256")["group"].sort_index()
         self._counts, self._is_class = _counts(dataset)
         used = self._images.loc[self._images["excluded"] == "", "group"]
         self._unscored = pd.Series("train", pd.Index(used.unique()).difference(self._counts.index))
@@ -115,12 +117,11 @@ class Splitter:
 
     def _kept_slots(self, scheme: str, slots: Sequence[str]) -> "pd.Series[int]":
         """Where groups already are. One that has merged goes to the first slot that it touches: train, then val."""
-        before = self._images["sha256"].map(self._earlier.get(scheme, {})).map({s: i for i, s in enumerate(slots)})
-        return before.groupby(self._images["group"]).min().dropna().astype(int)
+        before = self._earlier[scheme].map({slot: index for index, slot in enumerate(slots)}).dropna().astype(int)
+        return before.groupby(self._group_of_hash.reindex(before.index)).min()
 
     def _by_hash(self, slot_of_group: "pd.Series[str]") -> "pd.Series[str]":
-        files = self._images.drop_duplicates("sha256").set_index("sha256")
-        return files["group"].map(pd.concat([slot_of_group, self._unscored])).dropna()
+        return self._group_of_hash.map(pd.concat([slot_of_group, self._unscored])).dropna()
 
 
 def _counts(dataset: Dataset) -> tuple[pd.DataFrame, list[bool]]:

@@ -75,8 +75,9 @@ def split(
     with store.changing(progress) as database:
         ensure_kinship(store, database, progress, group_by)
         settings = settings_for(database, recipe, wishes)
-        no_folds = _place(database, view.load(store, database), settings, kfold is not None, fresh)
         dataset = view.load(store, database)
+        no_folds = _place(database, dataset, settings, kfold is not None, fresh)
+        dataset = view.placed(database, dataset)
     return Split(
         settings.holdout,
         settings.ratio,
@@ -108,7 +109,7 @@ def current_split(
     no_folds = _place(database, dataset, settings, need_folds)
     made = f"{settings.holdout}; {'no' if no_folds else settings.kfold} folds"
     progress.say(f"{'Brought the split up to date' if last else 'Ran split first'}: {made}.")
-    return view.load(store, database)
+    return view.placed(database, dataset)
 
 
 def parts_of(

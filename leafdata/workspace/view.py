@@ -1,6 +1,7 @@
 """The workspace as it stands, as one dataset. Whatever can be worked out from the tables is, and never goes stale."""
 
 import posixpath
+from dataclasses import replace
 from functools import reduce
 
 import pandas as pd
@@ -85,11 +86,7 @@ def load(workspace: Workspace, database: Database, outlines: bool = False) -> Da
         boxes = pd.concat([boxes, _named(database.read("variant_boxes", without), variants, names)], ignore_index=True)
     boxes = boxes[boxes["class"].notna()]
     present = boxes.loc[boxes["image_id"].isin(images.index[images["problem"] == ""]), "class"]
-    dataset = Dataset(_placed(database, images), boxes, tuple(sorted(present.unique())))
-    if len(variants):
-        train = with_chosen_variants(dataset.where(dataset.images["part"] == "train"), augment_settings(database))
-        dataset.images.loc[variants.index.difference(train.images.index), "part"] = ""
-    return dataset
+    return placed(database, Dataset(images, boxes, tuple(sorted(present.unique()))))
 
 
 def _named(boxes: pd.DataFrame, images: pd.DataFrame, names: pd.DataFrame) -> pd.DataFrame:
@@ -126,13 +123,14 @@ def slots(database: Database, scheme: str) -> "pd.Series[str]":
     return database.read("placements", scheme=scheme).set_index("sha256")["slot"]
 
 
-def _placed(database: Database, images: pd.DataFrame) -> pd.DataFrame:
-    """`part` and `fold` say where an image is used, so they are empty for one that is not."""
-    settings = split_settings(database) or Splitting()
+def placed(database: Database, dataset: Dataset) -> Dataset:
+    """With `part` and `fold`, which say where an image is used, and so are empty for one that is not."""
+    images, settings = dataset.images, split_settings(database) or Splitting()
     part = images["original_sha256"].map(slots(database, splitting.holdout_scheme(settings)))
     fold = images["original_sha256"].map(slots(database, splitting.folds_scheme(settings)))
     used = images["scored"] | ((images["excluded"] == "") & (part == "train"))
-    return images.assign(
-        part=part.astype("str").where(used).fillna(""),
-        fold=pd.to_numeric(fold.where(images["scored"] & (fold != "train"))).astype("Int64"),
-    )
+    if (images["parent"] != "").any():
+        train = with_chosen_variants(dataset.where(used & (part == "train")), augment_settings(database))
+        used &= (images["parent"] == "") | images.index.isin(train.images.index)
+    fold_number = pd.to_numeric(fold.where(images["scored"] & (fold != "train"))).astype("Int64")
+    return replace(dataset, images=images.assign(part=part.astype("str").where(used).fillna(""), fold=fold_number))
