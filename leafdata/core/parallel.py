@@ -32,7 +32,7 @@ def in_threads(
     threads = min(cores(), MOST_THREADS)
     size = max(1, min(16, len(items) // (threads * 8)))
     with ThreadPoolExecutor(threads) as pool:
-        tasks = (partial(_each, work, batch) for batch in _batches(items, size))
+        tasks = (partial(_each, work, batch) for batch in batches(items, size))
         for done, result in enumerate(_in_order(pool, tasks, 2 * threads), 1):
             if done % size == 0 or done == len(items):
                 progress.update(task, done, len(items))
@@ -47,7 +47,7 @@ def in_processes(
     `work` must be a function of a module that is quick to import. `effort` is the whole of it, in steps of a few
     milliseconds.
     """
-    workers, tasks = min(cores(), MOST_THREADS), (partial(_on_one_core, work, each) for each in _batches(items, batch))
+    workers, tasks = min(cores(), MOST_THREADS), (partial(_on_one_core, work, each) for each in batches(items, batch))
     if effort < _WORTH_PROCESSES or workers == 1:
         return (result for task in tasks for result in task())
     # Unlike multiprocessing, it does not run the user's script again in each process.
@@ -58,7 +58,7 @@ def in_processes(
     return _in_order(pool, tasks, 4 * workers)
 
 
-def _batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
 

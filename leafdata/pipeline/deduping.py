@@ -121,7 +121,7 @@ def part(
     store = Workspace(workspace)
     with store.changing(progress) as database:
         update_kinship(store, database, progress)
-        images = view.for_kinship(store, database, []).join(database.read("kinship").set_index("image_id"))
+        images = view.with_kinship(database, view.for_kinship(store, database, []))
         chosen, same = named(database, images, as_names(files)), "sha256" if alone else "photo"
         chosen = images[images[same].isin(chosen[same])]
         camp = "" if undo else fingerprint(list(chosen.index))
@@ -132,7 +132,7 @@ def _rule(store: Workspace, database: Database, ruled: pd.DataFrame, progress: P
     before = database.read("kinship").set_index("image_id")["group"]
     database.write("rulings", ruled[["joined", "camp", "alone"]].reset_index(names="image_id"))
     update_kinship(store, database, progress)
-    images = view.ingested_images(store, database).join(database.read("kinship").set_index("image_id"))
+    images = view.with_kinship(database, view.ingested_images(store, database))
     groups = (before.reindex(images.index, fill_value=""), images["group"])
     touched = pd.concat([group.isin(set(group[ruled.index]) - {""}) for group in groups], axis="columns").any(
         axis="columns"

@@ -221,7 +221,7 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
 def _report(store: Workspace, study: Study, plan: Plan, folder: Path, progress: Progress) -> Evaluation:
     with store.changing(progress) as database:
         ensure_kinship(store, database, progress)
-        images = view.ingested_images(store, database).join(database.read("kinship").set_index("image_id"))
+        images = view.with_kinship(database, view.ingested_images(store, database))
     scored = score_study(study, images.drop_duplicates("sha256").set_index("sha256")["group"])
     outcome = conclude(study, scored)
     return Evaluation(plan, outcome, write_results(folder, study, scored, outcome, store.images))

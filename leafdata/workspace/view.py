@@ -21,13 +21,16 @@ def ingested_images(workspace: Workspace, database: Database) -> pd.DataFrame:
     return images.assign(path=path, file=images["source"] + "/" + images["source_path"])
 
 
+def with_kinship(database: Database, images: pd.DataFrame) -> pd.DataFrame:
+    return images.join(database.read("kinship").set_index("image_id"))
+
+
 def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
     """The ingested images, with all that their sources, the user and `dedupe` say of them."""
-    images = ingested_images(workspace, database)
+    images = with_kinship(database, ingested_images(workspace, database))
     reasons = database.read("exclusions").sort_values("reason").groupby("image_id")["reason"].agg("; ".join)
     return (
         images.join(database.read("sources").set_index("name")[["train_only", "keep_derived"]], on="source")
-        .join(database.read("kinship").set_index("image_id"))
         .fillna({"photo": "", "group": "", "view": 0, "padded": False})
         .assign(
             reason=reasons.reindex(images.index, fill_value=""),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leafdata.core.graphs import components
 from leafdata.core.memo import Memo
-from leafdata.core.parallel import in_processes
+from leafdata.core.parallel import batches, in_processes
 from leafdata.core.progress import Progress
 from leafdata.curate import matches as grades
 from leafdata.curate.pixels import sketch
@@ -63,8 +63,9 @@ def _kin(names: "pd.Index[str]", matches: pd.DataFrame) -> Indices:
 
 
 def _compare(sketches: Memo, pairs: list[list[str]], progress: Progress) -> Iterator[tuple[object, ...]]:
-    batches = (pairs[start : start + _PAIRS_AT_ONCE] for start in range(0, len(pairs), _PAIRS_AT_ONCE))
-    fetched = ([(sketches[first], sketches[second]) for first, second in batch] for batch in batches)
+    fetched = (
+        [(sketches[first], sketches[second]) for first, second in batch] for batch in batches(pairs, _PAIRS_AT_ONCE)
+    )
     results = chain.from_iterable(in_processes(compare, fetched, len(pairs), batch=2))
     for number, (pair, match) in enumerate(zip(pairs, results, strict=True), 1):
         progress.update("Comparing", number, len(pairs))
