@@ -260,3 +260,14 @@ def test_an_excluded_photo_takes_its_copies_but_a_copy_goes_alone():
     assert in_use() == {"b"}
     leafdata.include("a.jpg")
     assert by_path("excluded") == {"a.jpg": "", "a_flip.jpg": "spare copy", "b.jpg": "", "b_flip.jpg": "wrong crop"}
+
+
+def test_a_sheared_copy_keeps_the_looks_of_its_keypoints():
+    """Among 100,000 pictures, only looks this alike fall into one cell of the index."""
+    close = []
+    for seed in range(8):
+        original = texture(seed, (320, 320))
+        sheared = original.transform(original.size, Image.Transform.AFFINE, (1, 0.27, -43, 0.27, 1, -43))
+        looks = (sketch.keypoints_of(sketch.sketch(encoded(each)))["look"] * 1.0 for each in (original, sheared))
+        close.append((sketch.likeness(*looks)[0].max(axis=1) > 0.9 * 127**2).sum())
+    assert np.mean(close) > 20

@@ -26,7 +26,7 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
         from leafdata.curate.pixels.search import search
         from leafdata.curate.pixels.sketch import sketch
 
-        with Memo(store.cache / "sketches-1.sqlite") as sketches:
+        with Memo(store.cache / "sketches-2.sqlite") as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}
             sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
             matches = search(sketches, lineage_by_hash(images), new, matches, progress).drop_duplicates(

@@ -15,7 +15,8 @@ Indices: TypeAlias = NDArray[np.int64]
 
 _LEAST_VOTES = 2
 _CELL, _MOST_BRANCHES = 1024, 96
-_TREES = 2
+_TREES, _LOOKS_FOR_ONE_MORE = 2, 2_000_000  # the deeper a tree, the more often it parts a look from its like
+_SAMPLE, _WHITENING, _NOISE = 20_000, 0.3, 9
 _AT_ONCE, _KIN_AT_ONCE = 2048, 5000
 
 
@@ -23,10 +24,12 @@ class LookIndex:
     """Sorts looks into cells of similar ones, and compares only within a cell, so the cost is near-linear."""
 
     def __init__(self, looks: NDArray[np.int8]) -> None:
-        """`looks` is (pictures, `KEYPOINTS`, length)."""
+        """`looks` is (pictures, `KEYPOINTS`, length). The index takes it over, and changes it."""
         self._looks = looks.reshape(-1, 2 * HALF)
         real = np.flatnonzero(self._looks.view(np.int64)[:, :2].any(axis=1))  # the rest is padding
-        trees = _side_by_side(lambda seed: list(self._split(real, np.random.default_rng(seed))), range(_TREES))
+        _whiten(self._looks, real)
+        seeds = range(_TREES + (len(real) > _LOOKS_FOR_ONE_MORE))
+        trees = _side_by_side(lambda seed: list(self._split(real, np.random.default_rng(seed))), seeds)
         self._cells = [cell for tree in trees for cell in tree]
 
     def votes(self, asking: NDArray[np.bool_], kin: Indices) -> pd.DataFrame:
@@ -68,6 +71,25 @@ class LookIndex:
     def _symmetric(self, members: Indices) -> NDArray[np.float32]:
         """The half of each look that a mirror leaves alone."""
         return self._looks.take(members, axis=0)[:, :HALF].astype(np.float32)
+
+
+def _whiten(looks: NDArray[np.int8], real: Indices) -> None:
+    """Play down what all these looks share, so that what sets one apart decides its cell and its nearest."""
+    if len(real) < _SAMPLE // 4:
+        return
+    sample = looks[real[:: len(real) // _SAMPLE + 1]].astype(np.float64)
+    centre, weights = np.zeros(2 * HALF, np.float32), np.zeros((2 * HALF, 2 * HALF), np.float32)
+    centre[:HALF] = sample[:, :HALF].mean(axis=0).round()
+    for half in (slice(0, HALF), slice(HALF, None)):  # apart, so that a mirror still only negates the second
+        spreads, axes = np.linalg.eigh(np.cov(sample[:, half].T))
+        weights[half, half] = (256 * axes * (spreads + _NOISE) ** -_WHITENING @ axes.T).round()
+
+    def apply(rows: Indices) -> None:
+        changed = (looks.take(rows, axis=0) - centre) @ weights
+        lengths = np.sqrt(np.einsum("ij,ij->i", changed, changed, dtype=np.float64)).astype(np.float32)
+        looks[rows] = np.rint(changed * (127 / (lengths + 1))[:, None])
+
+    _side_by_side(apply, np.array_split(real, len(real) // _AT_ONCE + 1))
 
 
 def _side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -26,6 +26,7 @@ _DECODED_SIDE, _SIDE = 256, 144
 _SCALES = 2 ** (np.arange(5) / 2)
 _MARGIN = 5
 _PATCH, _SPACING, _CELLS = 10, 2, 4
+_FAINT_SLOPE, _SKEW_TRUSTED, _MOST_SKEW = 8, 0.8, 0.3
 
 
 def sketch(file: images.Source) -> bytes:
@@ -36,10 +37,12 @@ def sketch(file: images.Source) -> bytes:
     places, level = _blobs(levels, pyramid.level_at)
     keypoints = np.zeros(KEYPOINTS, KEYPOINT)
     if len(places):
-        found, headings = keypoints[: len(places)], _headings(levels, places)
+        found, skew = keypoints[: len(places)], _skew(levels[: len(thumbnail)])
+        headings = _headings(levels, places, skew)
+        directions = _skewed(headings, skew)
         found["place"] = pyramid.in_thumbnail(places, level)
-        found["heading"] = headings * _SCALES[level]
-        found["look"] = _looks(levels, places, headings)
+        found["heading"] = directions / abs(directions) * _SCALES[level]
+        found["look"] = _looks(levels, places[:, None] + _skewed(headings[:, None] * _PATCH_GRID, skew))
     return keypoints.tobytes() + cv2.imencode(".jpg", thumbnail, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
@@ -129,15 +132,28 @@ def _sampled(levels: MatLike, at: Points) -> MatLike:
     return cv2.remap(levels, pairs, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _headings(levels: MatLike, places: Points) -> Points:
+def _skew(picture: MatLike) -> complex:
+    """How far its edges favour one direction, and which. A shear or a stretch changes that, and patches follow it."""
+    across, down = cv2.Sobel(picture, -1, 1, 0), cv2.Sobel(picture, -1, 0, 1)
+    weights = 1 / (across * across + down * down + _FAINT_SLOPE**2)  # a bold border counts as any other edge
+    xx, yy, xy = (cv2.mean(a * b * weights)[0] for a, b in ((across, across), (down, down), (across, down)))
+    skew = _SKEW_TRUSTED * complex(xx - yy, 2 * xy) / (xx + yy + 1e-9)
+    return skew / max(1, abs(skew) / _MOST_SKEW)
+
+
+def _skewed(offsets: Points, skew: complex) -> Points:
+    return np.asarray((offsets - skew * offsets.conj()) / (1 - abs(skew) ** 2) ** 0.5, np.complex64)
+
+
+def _headings(levels: MatLike, places: Points, skew: complex) -> Points:
     """Towards the lighter side."""
-    pull = (_sampled(levels, places[:, None] + _AROUND) * _PULL).sum(axis=1) + 1e-6
+    pull = (_sampled(levels, places[:, None] + _skewed(_AROUND, skew)) * _PULL).sum(axis=1) + 1e-6
     return np.asarray(pull / abs(pull), np.complex64)
 
 
-def _looks(levels: MatLike, places: Points, headings: Points) -> NDArray[np.int8]:
+def _looks(levels: MatLike, grids: Points) -> NDArray[np.int8]:
     """In each cell, the rising and the falling slopes along both diagonals. A mirror swaps the diagonals."""
-    patches = _sampled(levels, places[:, None] + headings[:, None] * _PATCH_GRID).reshape(-1, _PATCH + 1, _PATCH + 1)
+    patches = _sampled(levels, grids).reshape(-1, _PATCH + 1, _PATCH + 1)
     one, other = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
     steepness = np.sqrt(one * one + other * other) + 1  # direction counts, and contrast hardly does
     one, other = one / steepness, other / steepness
