@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 import hypothesis
+import psutil
 import pytest
 from making import field, write
 from studies import MARKUP, MODELS, STUDY
@@ -75,3 +76,20 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA device")
+
+
+@pytest.fixture
+def capped():
+    """Two more gigabytes and two minutes, so that a runaway fails its test and not the machine."""
+    resource = pytest.importorskip("resource")
+
+    def give_up(*_):
+        pytest.fail("it ran for two minutes")
+
+    before, handler = resource.getrlimit(resource.RLIMIT_DATA), signal.signal(signal.SIGALRM, give_up)
+    resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().vms + 2**31, before[1]))
+    signal.alarm(120)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, handler)
+    resource.setrlimit(resource.RLIMIT_DATA, before)

@@ -53,9 +53,9 @@ def show(result: object, as_json: bool, workspace: Path | None) -> None:
             _print_table(console, line)
         elif isinstance(line, Next):
             where = f" -w {quoted(workspace)}" if workspace else ""
-            console.print(_text(f"Next: leafdata {line.command}{where}", "cyan"), soft_wrap=True)
+            console.print(as_text(f"Next: leafdata {line.command}{where}", "cyan"), soft_wrap=True)
         else:
-            console.print(_text(*line) if isinstance(line, Note) else _text(line), soft_wrap=True)
+            console.print(as_text(*line) if isinstance(line, Note) else as_text(line), soft_wrap=True)
 
 
 def _describe(result: object) -> Lines:
@@ -67,14 +67,14 @@ def _describe(result: object) -> Lines:
 
 
 def show_error(message: str) -> None:
-    Console(stderr=True).print(Text.assemble(("Error: ", "bold red"), _text(message)), soft_wrap=True)
+    Console(stderr=True).print(Text.assemble(("Error: ", "bold red"), as_text(message)), soft_wrap=True)
 
 
 def quoted(path: object) -> str:
     return str(path) if re.fullmatch(r"[\w./\\:+@-]+", str(path)) else f'"{path}"'
 
 
-def _text(text: str, style: str = "") -> Text:
+def as_text(text: str, style: str = "") -> Text:
     """Users' text is never markup, nor a terminal's control code."""
     return Text(_CONTROL.sub("?", text), style)
 
@@ -82,12 +82,12 @@ def _text(text: str, style: str = "") -> Text:
 def _print_table(console: Console, table: Table) -> None:
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(table.header):
-        grid.add_column(_text(name), justify="left" if index < table.text_columns else "right", overflow="fold")
+        grid.add_column(as_text(name), justify="left" if index < table.text_columns else "right", overflow="fold")
     for row in table.rows:
-        grid.add_row(*map(_text, row), style="bold" if table.has_total and row is table.rows[-1] else None)
-    console.print(_text(f"\n{table.title}", "bold green"), soft_wrap=True)
+        grid.add_row(*map(as_text, row), style="bold" if table.has_total and row is table.rows[-1] else None)
+    console.print(as_text(f"\n{table.title}", "bold green"), soft_wrap=True)
     console.print(grid)
-    console.print(_text(table.caption and f"{table.caption}\n", "dim"), soft_wrap=True)
+    console.print(as_text(table.caption and f"{table.caption}\n", "dim"), soft_wrap=True)
 
 
 def _plain(value: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
+from typer.core import TyperCommand
 
 from leafdata.core.errors import LIBGL_REMEDY, LeafdataError, UsageError, lacks_libgl
 
@@ -30,6 +31,16 @@ _OF_ALL: Shared = {
 }
 
 
+class _PlainHelp(TyperCommand):
+    """Python's types, such as <bool>, tell a user nothing."""
+
+    def get_params(self, ctx: Any) -> Any:
+        for parameter in (parameters := super().get_params(ctx)):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = " "
+        return parameters
+
+
 def command(
     app: typer.Typer, panel: str, name: str | None = None, shared: Shared | None = None
 ) -> Callable[[Command], Command]:
@@ -47,7 +58,7 @@ def command(
         ]
         run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
-        return app.command(name, rich_help_panel=panel)(run)
+        return app.command(name, cls=_PlainHelp, rich_help_panel=panel)(run)
 
     return register
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
+from leafdata.cli.output import as_text
 from leafdata.core.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 30
@@ -20,7 +21,7 @@ class _Lines(Progress):
         self._last_line: dict[str, float] = {}
 
     def say(self, message: str) -> None:
-        self._console.print(message, soft_wrap=True)
+        self._console.print(as_text(message), soft_wrap=True)
 
     def update(self, task: str, done: float, total: float, detail: str = "") -> None:
         now = time.monotonic()
@@ -47,7 +48,7 @@ class _Bars(_Lines):
                 super().update(task, done, total, detail)
                 return
             if task not in self._tasks:
-                self._tasks[task] = self._bars.add_task(task, detail="")
+                self._tasks[task] = self._bars.add_task(as_text(task).plain, detail="")
             self._bars.update(self._tasks[task], completed=done, total=total, detail=detail or f"{done:,} of {total:,}")
 
 

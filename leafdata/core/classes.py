@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 
 # Separators before a number are kept unless a letter leads: grade `1-2` is not grade `12`, nor `-1` `1`.
@@ -23,12 +24,15 @@ def picks(patterns: Iterable[str], name: str) -> bool:
 
 def near_spellings(names: Iterable[str]) -> list[tuple[str, str]]:
     """Pairs of classes that look like slips of one name. Those that differ in a number are stages, not slips."""
-    keys = {class_key(name): name for name in sorted(names)}
+    keys, by_numbers = {class_key(name): name for name in sorted(names)}, defaultdict(list)
+    for key in keys:
+        by_numbers[tuple(re.findall(r"\d+", key))].append(key)
     return [
-        (name, keys[other])
-        for index, (key, name) in enumerate(keys.items())
-        for other in difflib.get_close_matches(key, list(keys)[index + 1 :], cutoff=0.8)
-        if re.findall(r"\d+", key) == re.findall(r"\d+", other) and _letters_apart(key, other) <= 2
+        (keys[key], keys[other])
+        for rivals in by_numbers.values()
+        for index, key in enumerate(rivals)
+        for other in difflib.get_close_matches(key, rivals[index + 1 :], cutoff=0.8)
+        if _letters_apart(key, other) <= 2
     ]
 
 

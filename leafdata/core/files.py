@@ -13,7 +13,7 @@ import pandas as pd
 
 from leafdata.core.errors import LeafdataError
 
-_FORMULA_START = re.compile(r"^(?=[=+\-@\t\r])")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _UNSAFE_IN_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE)
 
 
@@ -51,7 +51,10 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
         if pd.api.types.is_bool_dtype(column):
             shown[name] = column.map({True: "true", False: "false"})
         elif not pd.api.types.is_numeric_dtype(column):
-            shown[name] = column.replace(_FORMULA_START, "'", regex=True)
+            formulas = [text for text in column.unique() if isinstance(text, str) and text.startswith(_FORMULA_STARTS)]
+            shown[name] = (
+                column.astype(object).mask(column.isin(formulas), "'" + column.astype("str")) if formulas else column
+            )
     return shown.to_csv(index=False, lineterminator="\n").encode()
 
 

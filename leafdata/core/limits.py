@@ -6,4 +6,6 @@ LABEL_FILE_BYTES = 16 * 2**20  # the labels of one image
 DATASET_FILE_BYTES = 256 * 2**20  # the labels of many images, as in COCO
 PREDICTIONS_FILE_BYTES = 2**30
 BOXES_PER_IMAGE = 10_000
+CLASS_IDS = 100_000
+RECIPE_FILE_BYTES = 2**20
 ZIP_EXPANSION = 100  # times the archive's own size

@@ -1,6 +1,7 @@
 """A recipe: one YAML file that fixes a protocol."""
 
 import re
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -8,7 +9,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from leafdata.core import limits
 from leafdata.core.errors import LeafdataError, suggestion
+from leafdata.core.text import read_bytes
 from leafdata.core.words import listed
 
 Metric: TypeAlias = Literal["precision", "recall", "map50", "map50_95"]
@@ -17,6 +20,7 @@ NotNegative: TypeAlias = Annotated[float, Field(ge=0)]
 
 Names: TypeAlias = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
+_MOST_ALIASES = 30
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the recipes inside the package; a checkout keeps them beside it.
 SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
@@ -136,13 +140,24 @@ class Recipe(_Section):
 
 
 class _Loader(yaml.SafeLoader):
+    _aliases = 0
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """A key given twice is an error, where YAML keeps the last."""
-        names = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in names[:index]:
+        names = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in names:
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            names.add(key.value)
         return super().construct_mapping(node, deep)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Aliases of aliases can make a few lines stand for gigabytes."""
+        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+            self._aliases += 1
+        if self._aliases > _MOST_ALIASES:
+            raise ValueError(f"it has over {_MOST_ALIASES} aliases")
+        return super().compose_node(parent, index)
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         """`8:1:1` is text, where YAML 1.1 sees the base-60 number 28861."""
@@ -182,10 +197,10 @@ def load_recipe(name: str | Path | Recipe = "default") -> Recipe:
 
 def _document(path: Path) -> Any:
     try:
-        return yaml.load(path.read_bytes().decode("utf-8-sig"), _Loader)
+        return yaml.load(read_bytes(path, limits.RECIPE_FILE_BYTES).decode("utf-8-sig"), _Loader)
     except UnicodeError as error:
         raise LeafdataError(f"{path} is not UTF-8 text. Save it as that.") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
         raise LeafdataError(f"{path}{f', line {mark.line + 1}' if mark else ''} is not valid YAML: {cause}.") from error
 
@@ -201,7 +216,9 @@ def _validated(document: object, origin: str) -> Recipe:
         cause = first["msg"].removeprefix("Value error, ")
         if key.startswith("augment.transforms."):
             cause = "write each transform as `- Rotate: {limit: 10, p: 0.5}`"
-        raise LeafdataError(f"{origin}: {key} is {first['input']!r}: {cause[0].lower()}{cause[1:]}.") from error
+        raise LeafdataError(
+            f"{origin}: {key} is {reprlib.repr(first['input'])}: {cause[0].lower()}{cause[1:]}."
+        ) from error
 
 
 def _keys() -> list[str]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from leafdata.core.words import listed
@@ -33,7 +34,7 @@ def read_rows(
                 f"a column {' or '.join(one_of[:3])}, and others" if one_of else f"the columns {listed(required, 9)}"
             )
             raise ValueError(f"no line names {wanted}")
-        if twice := [name for name in header if name and header.count(name) > 1]:
+        if twice := [name for name, uses in Counter(header).items() if name and uses > 1]:
             raise ValueError(f"two columns are called {twice[0]}")
         for row in reader:
             cells = [cell.strip() for cell in row]

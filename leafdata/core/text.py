@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from leafdata.core import limits
 from leafdata.core.errors import LeafdataError, UsageError
 
 
@@ -12,8 +13,14 @@ def decode(data: bytes, encoding: str | None, origin: Path | str) -> str:
         raise not_text(origin, encoding) from error
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    return decode(path.read_bytes(), encoding, path)
+def read_bytes(path: Path, limit: int) -> bytes:
+    if path.stat().st_size > limit:
+        raise LeafdataError(f"{path} is larger than the limit of {limit // 2**20:,} MB.")
+    return path.read_bytes()
+
+
+def read_text(path: Path, encoding: str | None, limit: int = limits.LABEL_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit), encoding, path)
 
 
 def not_text(origin: Path | str, encoding: str | None) -> LeafdataError:

@@ -73,28 +73,35 @@ def find_kin(images: pd.DataFrame, matches: pd.DataFrame, without: Collection[st
 
 def _judged(images: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A link for each match that means something, and the place in its photo of each hash that has copies."""
-    files = images.assign(
-        lineage=hints.lineage(images), alone=images["alone"].groupby(images["sha256"]).transform("any")
-    )
+    alone = images["alone"].groupby(images["sha256"]).transform("any")
+    files = images.assign(lineage=hints.lineage(images), alone=alone)
     files = files.reset_index(names="id").drop_duplicates("sha256").set_index("sha256")
     one, other = (files.loc[matches[side]].reset_index(drop=True) for side in ("first", "second"))
-    two_frames = (one["video"] == other["video"]) & (one["frame"] != other["frame"]) & (one["video"] != "")
-    two_times = (one["taken_at"] != other["taken_at"]) & (one["taken_at"] != "") & (other["taken_at"] != "")
-    named_alike = ((one["lineage"] == other["lineage"]) & (one["lineage"] != "")).to_numpy()
-    may_be_one, whole = ~(two_frames | two_times), grades.show_the_same(matches)
-    faithful = may_be_one & grades.is_copy(matches, named_alike) & ~one["alone"] & ~other["alone"]
-    places = sort_into_photos(matches[faithful])
-    cut_from = may_be_one & ~whole & grades.is_one_exposure(matches) & ~grades.is_panned(matches)
-    rule = pd.Series("shot", matches.index).mask(cut_from, "overlap")
-    rule = rule.mask(
-        faithful & (matches["first"].map(places["photo"]) == matches["second"].map(places["photo"])), "copy"
-    )
+    rule, places = _rules(matches, one, other)
     links = pd.DataFrame({"first": one["id"], "second": other["id"], "rule": rule, "likeness": matches["likeness"]})
     links = links[(rule == "copy") | ~grades.is_backdrop(matches)]
+
     # Two copies of a photo's widest view may have matched only through a picture that is not one.
     all_copies = _chained(places["photo"].set_axis(files["id"][places.index]).sort_index(), "copy")
     joined = _named_components(images, links[links["rule"] == "copy"])
     return pd.concat([links, all_copies[all_copies["first"].map(joined) != all_copies["second"].map(joined)]]), places
+
+
+def _rules(matches: pd.DataFrame, one: pd.DataFrame, other: pd.DataFrame) -> tuple["pd.Series[str]", pd.DataFrame]:
+    """Whether each match, of `one` with `other`, is a copy, an overlap or a shot; and the places of the copies."""
+    may_be_one = ~_are_two_exposures(one, other)
+    named_alike = ((one["lineage"] == other["lineage"]) & (one["lineage"] != "")).to_numpy()
+    faithful = may_be_one & grades.is_copy(matches, named_alike) & ~one["alone"] & ~other["alone"]
+    places = sort_into_photos(matches[faithful])
+    copy = faithful & (matches["first"].map(places["photo"]) == matches["second"].map(places["photo"]))
+    overlap = may_be_one & ~grades.show_the_same(matches) & grades.is_one_exposure(matches) & ~grades.is_panned(matches)
+    return pd.Series("shot", matches.index).mask(overlap, "overlap").mask(copy, "copy"), places
+
+
+def _are_two_exposures(one: pd.DataFrame, other: pd.DataFrame) -> "pd.Series[bool]":
+    two_frames = (one["video"] == other["video"]) & (one["frame"] != other["frame"]) & (one["video"] != "")
+    two_times = (one["taken_at"] != other["taken_at"]) & (one["taken_at"] != "") & (other["taken_at"] != "")
+    return two_frames | two_times
 
 
 def _without_chains(images: pd.DataFrame, photo: "pd.Series[str]", links: pd.DataFrame) -> NDArray[np.bool_]:

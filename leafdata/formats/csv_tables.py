@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from leafdata.core import limits
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
@@ -15,7 +14,6 @@ from leafdata.core.files import write_csv
 from leafdata.core.tables import read_rows
 from leafdata.formats.annotations import Annotation, Shape, box_of, label_of, stated_size
 from leafdata.formats.scan import Scan, attached
-from leafdata.formats.tree import UnreadableFileError
 
 IMAGE_COLUMNS = [
     "id", "source", "source_path", "width", "height", "photo", "group", "part", "fold", "scored", "parent", "excluded",
@@ -65,7 +63,7 @@ def _annotations(scan: Scan, listing: str, path: str) -> list[Annotation]:
 
 def _rows(scan: Scan, path: str, required: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     try:
-        for line, row in read_rows(scan.tree.text(path, limits.DATASET_FILE_BYTES), required):
+        for line, row in read_rows(scan.tree.vital_text(path), required):
             yield line, {name: _FORMULA_GUARD.sub("", cell) for name, cell in row.items()}
-    except (UnreadableFileError, ValueError) as error:
+    except ValueError as error:
         raise LeafdataError(f"{scan.tree.root / path} cannot be read: {error}.") from error

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from leafdata.core import limits
 from leafdata.core.dataset import Dataset
 from leafdata.formats.pairing import stem_of
 from leafdata.formats.pictures import picture_stems
@@ -27,7 +26,7 @@ def read(scan: Scan) -> set[str]:
     for path in scan.files(".txt"):
         if f"/{path}".endswith(f"/{_NAME}"):
             scan.consulted.add(path)
-            stems = {stem_of(f"{line}.") for line in scan.tree.text(path, limits.DATASET_FILE_BYTES).splitlines()}
+            stems = {stem_of(f"{line}.") for line in scan.tree.vital_text(path).splitlines()}
             below = (image for image in scan.finder.images if image.startswith(path.removesuffix(_NAME)))
             listed |= {image for image in below if stem_of(image) in stems}
     return listed

@@ -12,6 +12,7 @@ KINDS: tuple[Kind, ...] = ("images", "label files", "other files", "boxes")
 OUTCOMES: tuple[Outcome, ...] = ("ingested", "repaired", "set aside", "ignored")
 ORPHANED = "labels without their image"
 DOUBTFUL = "leaf box is doubtful"
+_LONGEST_DETAIL = 1000
 
 
 class Entry(NamedTuple):
@@ -26,7 +27,10 @@ class Entry(NamedTuple):
 
 
 def as_table(entries: Iterable[Entry]) -> pd.DataFrame:
-    return pd.DataFrame([entry for entry in entries if entry.number], columns=list(Entry._fields))
+    table = pd.DataFrame([entry for entry in entries if entry.number], columns=list(Entry._fields), dtype=object)
+    # A detail may quote a label file, whose text can be of any length, and in JSON need not be Unicode.
+    details = [detail[:_LONGEST_DETAIL].encode(errors="replace").decode() for detail in table["detail"]]
+    return table.assign(detail=details).infer_objects()
 
 
 def summarise(ledger: pd.DataFrame) -> pd.DataFrame:

@@ -20,17 +20,8 @@ from leafdata.formats.pairing import fold, suffix_of
 COLUMNS = ["image_id", "key", "value"]
 
 _FILE_COLUMNS = [
-    "file",
-    "filename",
-    "file_name",
-    "file name",
-    "source_path",
-    "path",
-    "image",
-    "image_name",
-    "photo",
-    "name",
-]
+    "file", "filename", "file_name", "file name", "source_path", "path", "image", "image_name", "photo", "name",
+]  # fmt: skip
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -64,12 +55,10 @@ class Sheet:
 def read_sheet(path: Path, encoding: str | None) -> Sheet:
     if not path.is_file():
         raise LeafdataError(f"{path} does not exist.")
-    if path.stat().st_size > limits.DATASET_FILE_BYTES:
-        raise LeafdataError(f"{path} is larger than the limit of {limits.DATASET_FILE_BYTES // 2**20} MB.")
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise LeafdataError(f"{path} is a spreadsheet. Save it as CSV in UTF-8.")
     try:
-        return Sheet(path, list(_sheet_rows(read_text(path, encoding))))
+        return Sheet(path, list(_sheet_rows(read_text(path, encoding, limits.DATASET_FILE_BYTES))))
     except ValueError as error:
         raise LeafdataError(f"{path} cannot be read: {error}.") from error
 

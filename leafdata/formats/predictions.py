@@ -19,7 +19,7 @@ from leafdata.core import limits
 from leafdata.core.boxes import CORNERS, Floats
 from leafdata.core.classes import class_key
 from leafdata.core.errors import LeafdataError
-from leafdata.core.text import decode, read_text
+from leafdata.core.text import decode, read_bytes, read_text
 from leafdata.core.words import listed
 from leafdata.formats.annotations import numbers
 
@@ -34,11 +34,13 @@ class Key:
         images: `file_name`, `width` and `height`, and `coco_id` where the truth gave one. Its index is their id for us.
         categories: The class of each COCO category id.
         classes: The class of each YOLO class id.
+        if_unknown: What to add to the message about an image that is not among these.
     """
 
     images: pd.DataFrame
     categories: Mapping[int, str]
     classes: Sequence[str]
+    if_unknown: str = ""
 
 
 class Box(msgspec.Struct, gc=False):
@@ -59,9 +61,7 @@ class _Document(msgspec.Struct):
 
 
 def parse_json(path: Path, kind: type[Parsed], what: str, encoding: str | None) -> Parsed:
-    if path.stat().st_size > limits.PREDICTIONS_FILE_BYTES:
-        raise LeafdataError(f"{path} is larger than the limit of {limits.PREDICTIONS_FILE_BYTES // 2**20:,} MB.")
-    data = path.read_bytes()
+    data = read_bytes(path, limits.PREDICTIONS_FILE_BYTES)
     try:
         return msgspec.json.decode(decode(data, encoding or json.detect_encoding(data), path), type=kind, strict=False)
     except (msgspec.MsgspecError, RecursionError) as error:
@@ -80,9 +80,9 @@ def _read_coco(path: Path, key: Key, encoding: str | None) -> pd.DataFrame:
     entries = parsed.annotations if isinstance(parsed, _Document) else parsed
     finder = _Finder(key.images)
     if all(map(attrgetter("file_name"), entries)):
-        images = looked_up(map(attrgetter("file_name"), entries), finder.by_name, path, "image")
+        images = looked_up(map(attrgetter("file_name"), entries), finder.by_name, path, "image", key.if_unknown)
     else:
-        images = looked_up(map(attrgetter("image_id"), entries), finder.by_id, path, "image id")
+        images = looked_up(map(attrgetter("image_id"), entries), finder.by_id, path, "image id", key.if_unknown)
     scores = np.fromiter(map(attrgetter("score"), entries), np.float64, len(entries))
     if not np.isfinite(scores).all():
         raise LeafdataError(f"{path}: the score of entry {np.argmin(np.isfinite(scores)) + 1} is not a number.")
@@ -123,7 +123,7 @@ class _Finder:
         for position, name in enumerate(images["file_name"]):
             file = posixpath.basename(name.replace("\\", "/"))
             stem = posixpath.splitext(file)[0]
-            for spelling in {file, stem, str(int(stem)) if stem.isdecimal() else stem}:
+            for spelling in {file, stem, (stem.lstrip("0") or "0") if stem.isdecimal() else stem}:
                 self._names[spelling].append(position)
         self._files = images["file_name"]
 
@@ -145,7 +145,7 @@ def _read_yolo(folder: Path, key: Key, encoding: str | None) -> pd.DataFrame:
     files = [path for path in entries if path.suffix.lower() == ".txt" and path.name != "classes.txt"]
     if entries and not files:
         raise LeafdataError(f"{folder} holds no YOLO text files. Name their folder, or a COCO results file.")
-    images = looked_up((path.stem for path in files), _Finder(key.images).by_name, folder, "image")
+    images = looked_up((path.stem for path in files), _Finder(key.images).by_name, folder, "image", key.if_unknown)
     classes = _own_order(folder / "classes.txt", key, encoding)
     found = [_yolo_rows(path, classes, encoding) for path in files]
     rows, images = np.concatenate([np.zeros((0, 6)), *found]), images.repeat(list(map(len, found)))
@@ -175,15 +175,12 @@ def _yolo_rows(path: Path, classes: Sequence[str], encoding: str | None) -> Floa
         rows = np.array(list(lines.values()), np.float64).reshape(len(lines), 6)
     except ValueError:
         rows = np.array([_row_or_nothing(words) for words in lines.values()])
+    unread, unknown = ~np.isfinite(rows).all(1), ~np.isin(rows[:, 0], range(len(classes)))
+    outside = (abs(rows[:, 1:] - 0.5) > 1.5).any(1) | (rows[:, 3:] < 0).any(1)
     faults = {
-        "a row is class, centre x, centre y, width, height and score (Ultralytics: save_conf=True)": ~np.isfinite(
-            rows
-        ).all(1),
-        "the box and the score are to lie between 0 and 1": (abs(rows[:, 1:] - 0.5) > 1.5).any(1)
-        | (rows[:, 3:] < 0).any(1),
-        f"the truth has no such class id; its ids are 0 to {len(classes) - 1}": ~np.isin(
-            rows[:, 0], range(len(classes))
-        ),
+        "a row is class, centre x, centre y, width, height and score (Ultralytics: save_conf=True)": unread,
+        "the box and the score are to lie between 0 and 1": outside,
+        f"the truth has no such class id; its ids are 0 to {len(classes) - 1}": unknown,
     }
     for cause, faulty in faults.items():
         if faulty.any():

@@ -5,13 +5,11 @@ import re
 
 from pydantic import TypeAdapter
 
-from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 from leafdata.formats.class_folders import class_of
 from leafdata.formats.lineage import Lineage, lineage_of
 from leafdata.formats.pairing import part_of, stem_of
 from leafdata.formats.scan import Scan
-from leafdata.formats.tree import UnreadableFileError
 
 ORIGIN = ["published_part", *Lineage._fields]
 
@@ -39,7 +37,7 @@ def _listed_parts(scan: Scan) -> dict[str, str]:
     for path in scan.files(".txt"):
         if _JUST_A_PART.fullmatch(stem_of(path)) and not scan.finder.for_label_file(path):
             scan.consulted.add(path)
-            for line in filter(None, map(str.strip, _text(scan, path).splitlines())):
+            for line in filter(None, map(str.strip, scan.tree.vital_text(path).splitlines())):
                 parts |= dict.fromkeys(scan.finder.for_name(line, path), part_of(stem_of(path)))
     return parts
 
@@ -50,14 +48,7 @@ def _leaf_map(scan: Scan) -> dict[str, list[str]]:
         if posixpath.basename(path).lower() == "leaf-map.json":
             scan.consulted.add(path)
             try:
-                return TypeAdapter(dict[str, list[str]]).validate_json(_text(scan, path))
+                return TypeAdapter(dict[str, list[str]]).validate_json(scan.tree.vital_text(path))
             except ValueError as error:
                 raise LeafdataError(f"{scan.tree.root / path} is not a map from names to lists of leaves.") from error
     return {}
-
-
-def _text(scan: Scan, path: str) -> str:
-    try:
-        return scan.tree.text(path, limits.DATASET_FILE_BYTES)
-    except UnreadableFileError as error:
-        raise LeafdataError(f"{scan.tree.root / path}: {error}.") from error

@@ -98,6 +98,13 @@ class SourceTree:
     def text(self, path: str, limit: int = limits.LABEL_FILE_BYTES) -> str:
         return decode(self.read(path, limit), self.encoding, f"{self.root}/{path}")
 
+    def vital_text(self, path: str, limit: int = limits.DATASET_FILE_BYTES) -> str:
+        """Of a file that speaks of many photos, without which the source cannot go on."""
+        try:
+            return self.text(path, limit)
+        except UnreadableFileError as error:
+            raise LeafdataError(f"{self.root / path} cannot be read: {error}.") from error
+
 
 @contextmanager
 def open_source(root: Path, encoding: str | None = None) -> Iterator[SourceTree]:

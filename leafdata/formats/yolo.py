@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from leafdata.core import boxes
+from leafdata.core import boxes, limits
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
@@ -102,18 +102,15 @@ def _numbered(names: list[str]) -> dict[str, str]:
 def _class_lists(scan: Scan) -> dict[str, dict[str, str]]:
     lists = {}
     for path in filter(_CLASS_LIST.search, scan.files(".txt", ".names", ".labels")):
-        lists[path] = _numbered(parse_class_list(_list_text(scan, path), scan.tree.root / path))
+        lists[path] = _numbered(
+            parse_class_list(scan.tree.vital_text(path, limits.LABEL_FILE_BYTES), scan.tree.root / path)
+        )
     for path in scan.files(".yaml", ".yml"):
-        if (names := _yaml_names(_list_text(scan, path), scan.tree.root / path)) is not None:
+        if (
+            names := _yaml_names(scan.tree.vital_text(path, limits.LABEL_FILE_BYTES), scan.tree.root / path)
+        ) is not None:
             lists[path] = names
     return lists
-
-
-def _list_text(scan: Scan, path: str) -> str:
-    try:
-        return scan.tree.text(path)
-    except UnreadableFileError as error:
-        raise LeafdataError(f"{scan.tree.root / path}: {error}") from error
 
 
 def parse_class_list(text: str, path: Path) -> list[str]:
@@ -130,12 +127,15 @@ def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
     if not block:
         return None
     try:
-        names = yaml.load(block[0].expandtabs(), yaml.BaseLoader)["names"] or []  # so that a class `no` stays text
-        if isinstance(names, str):
+        (names,) = yaml.load(block[0].expandtabs(), yaml.BaseLoader).values()  # so that a class `no` stays text
+        if names and isinstance(names, str):
             raise ValueError("it is neither a list nor a map")
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        return {str(int(index)): label_of(name) for index, name in pairs}
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        by_id = {int(index): label_of(name) for index, name in pairs}
+        if max(by_id, default=0) >= limits.CLASS_IDS:
+            raise ValueError(f"an id is past the limit of {limits.CLASS_IDS:,} classes")
+        return {str(index): name for index, name in by_id.items()}
+    except (yaml.YAMLError, ValueError, TypeError, AttributeError, RecursionError) as error:
         cause = getattr(error, "problem", None) or error
         raise LeafdataError(f"{path}: `names` cannot be read ({cause}). Mend it, or pass --classes.") from error
 

@@ -26,7 +26,8 @@ def resamples(groups: "pd.Series[str]", number: int = RESAMPLES) -> Weights:
     """`groups` is by image id. The seed is fixed, so that a report can be recomputed."""
     units, names = pd.factorize(groups, sort=True)
     random = np.random.default_rng(0)
-    counts = [np.bincount(random.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(number)]
+    draws = (random.integers(len(names), size=len(names)) for _ in range(number))
+    counts = [np.bincount(draw, minlength=len(names)).astype(np.int16) for draw in draws]
     return Weights(pd.Series(units, groups.index), np.array(counts))
 
 

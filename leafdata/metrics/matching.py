@@ -165,7 +165,7 @@ def _take_turns(matches: Matches) -> Integers:
     _, first, again = np.unique(pairs.prediction, return_index=True, return_inverse=True)
     turns = _turns(truth.groupby(["image_id", "class"]).ngroup().to_numpy().astype(np.int64)[pairs.truth[first]])[again]
     pairs = pairs.where(np.lexsort((-pairs.truth, -pairs.iou, ~counts[pairs.truth], pairs.prediction, turns)))
-    matched = np.full((len(IOU_THRESHOLDS), len(matches.predictions)), UNMATCHED)
+    matched = np.full((len(IOU_THRESHOLDS), len(matches.predictions)), UNMATCHED, np.int32)
     taken = np.zeros((len(IOU_THRESHOLDS), len(truth)), bool)
     for start, stop in pairwise([0, *np.bincount(turns).cumsum()]):
         prediction, true_box, iou, _ = pairs.where(slice(start, stop))

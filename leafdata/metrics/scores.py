@@ -74,18 +74,15 @@ def weighted_scores(
 ) -> Floats:
     """(draws, classes, metrics)"""
     truth = matches.truth[matches.truth["counts"]]
-    true_units, units = (
-        table["image_id"].map(weights.unit_of).to_numpy().astype(np.int64)
-        if weights
-        else np.zeros(len(table), np.int64)
-        for table in (truth, matches.predictions)
-    )
-    counts = weights.counts if weights else np.ones((1, 1), np.int64)
+    true_units, units, counts = _in_units(truth, matches.predictions, weights)
     hits, false, confident = matches.hits, matches.false, matches.confident(threshold)
 
+    def total(of_boxes: Integers) -> Integers:
+        return counts @ np.bincount(of_boxes, minlength=counts.shape[1])
+
     def of_class(positions: tuple[Integers, Integers]) -> Floats:
-        own, boxes = positions[0], counts[:, true_units[positions[1]]].sum(1)
-        found, wrong = (counts[:, units[own[kind[0].take(own) & confident[own]]]].sum(1) for kind in (hits, false))
+        own, boxes = positions[0], total(true_units[positions[1]])
+        found, wrong = (total(units[own[kind[0].take(own) & confident[own]]]) for kind in (hits, false))
         by_iou = precision_curves(hits.take(own, 1), false.take(own, 1), units[own], counts, boxes).mean(2)
         scores = [found / (found + wrong).clip(1), found / boxes.clip(1), by_iou[0], by_iou.mean(0)]
         return np.where(boxes > 0, scores, np.nan).T
@@ -93,6 +90,17 @@ def weighted_scores(
     positions = zip(positions_by_class(matches.predictions, classes), positions_by_class(truth, classes), strict=True)
     by_class = list(in_threads(of_class, list(positions)) if len(counts) > 1 else map(of_class, positions))
     return np.reshape(by_class, (len(classes), len(counts), len(METRICS))).swapaxes(0, 1)
+
+
+def _in_units(
+    truth: pd.DataFrame, predictions: pd.DataFrame, weights: Weights | None
+) -> tuple[Integers, Integers, Integers]:
+    """The unit of each true box and of each prediction, and the counts. Units without either are left out."""
+    if not weights:
+        return np.zeros(len(truth), np.int64), np.zeros(len(predictions), np.int64), np.ones((1, 1), np.int64)
+    owners = [table["image_id"].map(weights.unit_of).to_numpy(np.int64) for table in (truth, predictions)]
+    units, present = pd.factorize(np.concatenate(owners))
+    return units[: len(truth)], units[len(truth) :], weights.counts.take(present, 1).astype(np.int64)
 
 
 def plain_curves(hits: Flags, false: Flags, boxes: int) -> Floats:

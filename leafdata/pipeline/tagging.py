@@ -39,7 +39,8 @@ def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT
             dataset = view.for_screening(store, database, withdrawn_too=True)
             classes = {class_key(name): name for name in dataset.boxes["class"].unique()}
             orders = [tag for tag in tags if tag.is_an_order and tag.image_id in dataset.images.index]
-            stuck = {tag: cause for tag in orders if (cause := _obstacle(tag, orders, classes))}
+            beside = {place: list(own) for place, own in groupby(sorted(orders), lambda tag: tag[:2])}
+            stuck = {tag: cause for tag in orders if (cause := _obstacle(tag, beside[tag[:2]], classes))}
             orders = [tag for tag in orders if tag not in stuck]
             changes = list(_relabel(database, dataset, [tag for tag in orders if tag.new_class], classes))
         if unwanted := [tag.image_id for tag in orders if tag.excludes]:
@@ -50,12 +51,12 @@ def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT
     return TagsApplied(files[unwanted].tolist(), pd.DataFrame(changes, columns=["file", "was", "now"]), notes)
 
 
-def _obstacle(tag: Tag, orders: list[Tag], classes: dict[str, str]) -> str:
+def _obstacle(tag: Tag, beside: list[Tag], classes: dict[str, str]) -> str:
     if tag.new_class is None:
         return "only a whole photo can be excluded" if tag.box else ""
     if class_key(tag.new_class) not in classes:
         return f"it must be relabel:CLASS, with one of {listed(sorted(classes.values()), 20)}"
-    rivals = {class_key(other.new_class) for other in orders if other[:2] == tag[:2] and other.new_class}
+    rivals = {class_key(other.new_class) for other in beside if other.new_class}
     return "another tag names another class" if len(rivals) > 1 else ""
 
 

@@ -6,6 +6,7 @@ import platform
 import zipfile
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -38,7 +39,7 @@ class _Manifest(BaseModel):
     sha256: dict[str, str]
 
 
-def bundle(study: Study, setting: Setting, reported: Mapping[str, bytes]) -> bytes:
+def bundle(study: Study, setting: Setting, reported: Mapping[str, bytes]) -> memoryview:
     """`reported` are the CSV files of the report."""
     files = {
         "README.txt": _README.encode(),
@@ -46,26 +47,28 @@ def bundle(study: Study, setting: Setting, reported: Mapping[str, bytes]) -> byt
         _SETTING: setting.model_dump_json().encode(),
         "recipe.yaml": yaml.safe_dump(study.record.recipe.model_dump(), sort_keys=False, allow_unicode=True).encode(),
         "splits.csv": csv_bytes(_splits(study, setting)),
-        **{path.relative_to(study.runs).as_posix(): path.read_bytes() for path in _job_files(study) if path.exists()},
         **{REPORTED + name: data for name, data in reported.items()},
     }
-    versions = {name: version(name) for name in ("leafdata", "numpy", "pandas", "scipy")} | {
-        "python": platform.python_version()
-    }
+    versions = {name: version(name) for name in ("leafdata", "numpy", "pandas", "scipy")}
     manifest = _Manifest(
-        versions=versions, licences=setting.licences, sha256={name: content_hash(data) for name, data in files.items()}
+        versions=versions | {"python": platform.python_version()}, licences=setting.licences, sha256={}
     )
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in {_MANIFEST: manifest.model_dump_json(indent=1).encode(), **files}.items():
-            archive.writestr(name, data, zipfile.ZIP_STORED if name.endswith(".npz") else zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in chain(files.items(), _job_files(study)):
+            manifest.sha256[name] = content_hash(data)
+            archive.writestr(name, data, zipfile.ZIP_STORED if name.endswith(".npz") else None)
+        archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
+    return buffer.getbuffer()
 
 
-def _job_files(study: Study) -> Iterator[Path]:
+def _job_files(study: Study) -> Iterator[tuple[str, bytes]]:
     for job in study.record.jobs:
         folder = study.folder(job)
-        yield from (folder.predictions(job.predictions), folder.seen, folder.receipt, folder.epochs)
+        for path in filter(
+            Path.exists, (folder.predictions(job.predictions), folder.seen, folder.receipt, folder.epochs)
+        ):
+            yield path.relative_to(study.runs).as_posix(), path.read_bytes()
 
 
 def _splits(study: Study, setting: Setting) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -15,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from leafdata.core.boxes import Floats
 from leafdata.metrics.scores import MEAN, RECALL_POINTS, defined_mean, plain_curves, positions_by_class, true_boxes
-from leafdata.report.outcome import Outcome, confusion_matrices
+from leafdata.report.outcome import Outcome, with_file_names
 from leafdata.report.score_tables import per_fold
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study import breakdown
@@ -38,7 +39,8 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-class Drawn(NamedTuple):
+@dataclass(frozen=True)
+class Drawn:
     name: str
     title: str
     png: bytes
@@ -49,10 +51,11 @@ def figures(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> list
     others = sorted({font.name for font in fontManager.ttflist if font.name.startswith(_OTHER_SCRIPTS)})
     fonts = ["DejaVu Sans", *(others if not "".join(study.record.classes).isascii() else ())]
     with mpl.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings(action="ignore"):
-        return [
+        drawn = [
             Drawn(name, title, _saved(figure, "png"), _saved(figure, "pdf"))
             for name, title, figure in _all(study, scored, outcome)
         ]
+    return with_file_names(drawn)
 
 
 def _saved(figure: Figure, kind: str) -> bytes:
@@ -78,7 +81,7 @@ def _all(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Iterato
         "The gap between seen and unseen photos",
         _gaps(breakdown.over_parts(scored, metric), metric),
     )
-    for model, matrix in confusion_matrices(scored, classes).items():
+    for model, matrix in outcome.confusion.items():
         yield f"confusion-{model}", f"{model}: shaded by the share of each row", _confusion(matrix)
 
 

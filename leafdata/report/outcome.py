@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -16,6 +17,8 @@ from leafdata.study import breakdown
 from leafdata.study.record import CostRecord, Study
 from leafdata.study.scoring import ScoredJob
 from leafdata.study.setting import Setting
+
+_Named = TypeVar("_Named", bound=Any)
 
 RESULT_COLUMNS = ["model", "fold", "seed", "class", *METRICS]
 NO_CLASS = "(none)"
@@ -43,6 +46,7 @@ class Outcome:
         verdicts: A sentence for each model against the baseline.
         notes: What a reader must know to read the figures rightly.
         failures: Why each failed job did, and where its log is.
+        confusion: Each model's matrix, with the true classes down.
         tables, more_tables: Those that the terminal shows, and those that only the report does.
     """
 
@@ -57,6 +61,7 @@ class Outcome:
     verdicts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    confusion: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     tables: list[Table] = field(default_factory=list, repr=False)
     more_tables: list[Table] = field(default_factory=list, repr=False)
 
@@ -71,12 +76,7 @@ def conclude(study: Study, scored: Sequence[ScoredJob], setting: Setting | None 
         outcome = _looked_into(study, scored, setting, outcome)
     maker = _TableMaker(study, scored, outcome, part)
     shown, more = (list(maker.shown(setting)), list(maker.more(setting)) if setting else []) if scored else ([], [])
-    named = [
-        replace(table, name=name)
-        for table, name in zip(
-            shown + more, numbered_apart(file_stem(table.name) for table in shown + more), strict=True
-        )
-    ]
+    named = with_file_names(shown + more)
     return replace(
         outcome,
         verdicts=_verdicts(study, outcome) if setting else [],
@@ -87,9 +87,10 @@ def conclude(study: Study, scored: Sequence[ScoredJob], setting: Setting | None 
     )
 
 
-def file_stem(name: str) -> str:
-    """Plain enough for any system, and for LaTeX's `input`."""
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100]
+def with_file_names(items: Sequence[_Named]) -> list[_Named]:
+    """Tables or figures, their names made distinct, and plain enough for any system and for LaTeX's `input`."""
+    names = numbered_apart(re.sub(r"[^a-z0-9]+", "-", item.name.lower()).strip("-")[:100] for item in items)
+    return [replace(item, name=name) for item, name in zip(items, names, strict=True)]
 
 
 def _results(scored: Sequence[ScoredJob], scores: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -121,7 +122,8 @@ def _looked_into(study: Study, scored: Sequence[ScoredJob], setting: Setting, ou
             scored, classes, study.record.recipe.models, setting.groups_of(study)[tested.index]
         ),
         slices=breakdown.slices(scored, classes, setting.facts(tested)),
-        errors=breakdown.error_summary(scored, breakdown.all_errors(scored)),
+        errors=breakdown.error_summary(scored),
+        confusion=_confusion_matrices(scored, classes),
         ultralytics=_results(scored, theirs) if setting.protocol == "ultralytics" else None,
     )
 
@@ -138,7 +140,7 @@ def _verdicts(study: Study, outcome: Outcome) -> list[str]:
     return verdict.untested(means, intervals, metric, "add --ttest." if folded else few)
 
 
-def confusion_matrices(scored: Sequence[ScoredJob], classes: list[str]) -> dict[str, pd.DataFrame]:
+def _confusion_matrices(scored: Sequence[ScoredJob], classes: list[str]) -> dict[str, pd.DataFrame]:
     names = pd.Index(numbered_apart([*classes, NO_CLASS]))
     return {
         model: pd.DataFrame(
@@ -188,7 +190,7 @@ class _TableMaker:
                 yield detail_tables.sliced(outcome.slices, by, self._caveat)
         yield detail_tables.train_test_gap(breakdown.over_parts(self._scored, metric), metric, self._caveat)
         yield from (detail_tables.error_counts(outcome.errors), detail_tables.error_gains(outcome.errors))
-        for model, matrix in confusion_matrices(self._scored, self._record.classes).items():
+        for model, matrix in outcome.confusion.items():
             yield detail_tables.confusion(model, matrix)
 
     def _intervals(self) -> list[Table]:

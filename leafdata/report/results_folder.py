@@ -19,7 +19,7 @@ def require_room(out: Path) -> None:
             )
 
 
-def replace_files(out: Path, files: Mapping[str, bytes]) -> None:
+def replace_files(out: Path, files: Mapping[str, bytes | memoryview]) -> None:
     """What an earlier report wrote and this one does not is removed: it would be another study's."""
     earlier = json.loads((out / _WRITTEN).read_bytes()) if (out / _WRITTEN).exists() else []
     for path in (out / name for name in {"ttest.csv", *earlier} - files.keys()):

@@ -9,7 +9,6 @@ import pandas as pd
 
 from leafdata.core.boxes import CORNERS
 from leafdata.core.files import csv_bytes
-from leafdata.core.words import numbered_apart
 from leafdata.metrics.errors import KINDS
 from leafdata.metrics.matching import SIZES
 from leafdata.report import typesetting
@@ -17,7 +16,7 @@ from leafdata.report.bundle import bundle
 from leafdata.report.figures import figures
 from leafdata.report.gallery import Galleries, galleries
 from leafdata.report.methods import methods
-from leafdata.report.outcome import RESULT_COLUMNS, Outcome, file_stem
+from leafdata.report.outcome import RESULT_COLUMNS, Outcome
 from leafdata.report.pages import write_page
 from leafdata.report.results_folder import replace_files
 from leafdata.study import breakdown, disputes
@@ -25,6 +24,7 @@ from leafdata.study.record import Study
 from leafdata.study.scoring import ScoredJob
 from leafdata.study.setting import Setting
 
+_DECIMALS = {"score": 5, "suspicion": 5, **dict.fromkeys(CORNERS, 1)}
 _FILTERS = ["model", "class", "kind", "size"]
 
 
@@ -41,10 +41,6 @@ def write_results(
     """Write it all, and return the path of `report.html`. Without the `store` of photos there are no galleries."""
     tables, numbers = [*outcome.tables, *outcome.more_tables], number_files(outcome)
     paragraph, drawn = methods(study, scored, outcome), figures(study, scored, outcome) if scored else []
-    drawn = [
-        each._replace(name=name)
-        for each, name in zip(drawn, numbered_apart(file_stem(each.name) for each in drawn), strict=True)
-    ]
     texts = {
         "methods.txt": f"{paragraph}\n",
         "tables/all.tex": typesetting.latex_document(tables),
@@ -54,7 +50,7 @@ def write_results(
     failures, lists = _failures(study, scored, store) if scored else ({}, {})
     pictures = {f"figures/{each.name}.{kind}": getattr(each, kind) for each in drawn for kind in ("png", "pdf")}
     files = numbers | lists | pictures | {name: text.encode() for name, text in texts.items()}
-    replace_files(out, files | {"bundle.zip": bundle(study, setting, numbers)})
+    replace_files(out, {**files, "bundle.zip": bundle(study, setting, numbers)})
     write_page(
         out / "report.html",
         "report.html",
@@ -95,7 +91,7 @@ def _failures(
         "kinds": errors["kind"].value_counts().reindex(KINDS, fill_value=0).to_dict(),
         "disagreements": _counted(disagreements),
     }
-    return shown, {name: csv_bytes(table) for name, table in lists.items()}
+    return shown, {name: csv_bytes(table.round(_DECIMALS)) for name, table in lists.items()}
 
 
 def _counted(disagreements: pd.DataFrame) -> list[tuple[str, str, int]]:

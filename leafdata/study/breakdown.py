@@ -132,23 +132,20 @@ def over_seeds(means: pd.DataFrame) -> pd.DataFrame:
 
 def all_errors(scored: Sequence[ScoredJob]) -> pd.DataFrame:
     """`errors.error_table` of each job, with `model` and `fold`, `size` by name, and `box` in place of `truth`."""
-    tables = []
-    for each in first_seed(scored):
-        table = errors.error_table(each.diagnosis, each.threshold)
-        boxes = np.append(each.matches.truth["box"].to_numpy(), -1)[table.pop("truth")]
-        tables.append(table.assign(model=each.job.model, fold=each.job.fold, box=boxes))
+    tables = [
+        each.with_box_numbers(each.mistakes).assign(model=each.job.model, fold=each.job.fold)
+        for each in first_seed(scored)
+    ]
     table = pd.concat(tables, ignore_index=True)
     limits = [high for _, high in SIZES.values()][:-1]
     return table.assign(area=table["size"], size=np.array(list(SIZES))[np.searchsorted(limits, table["size"])])
 
 
-def error_summary(scored: Sequence[ScoredJob], found_errors: pd.DataFrame) -> pd.DataFrame:
+def error_summary(scored: Sequence[ScoredJob]) -> pd.DataFrame:
     """For each model its `boxes`, those `found` and `nearly`, and for each kind a count and a `<kind>_gain`."""
     rows: list[object] = []
     for model, jobs in by_model(first_seed(scored)).items():
-        counts = (
-            found_errors.loc[found_errors["model"] == model, "kind"].value_counts().reindex(errors.KINDS, fill_value=0)
-        )
+        counts = pd.concat(each.mistakes["kind"] for each in jobs).value_counts().reindex(errors.KINDS, fill_value=0)
         totals = {
             "boxes": sum(each.matches.truth["counts"].sum() for each in jobs),
             "found": sum(

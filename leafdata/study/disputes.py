@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from leafdata.metrics.suspects import suspects
@@ -12,10 +11,7 @@ from leafdata.study.scoring import ScoredJob
 
 def suspected_labels(scored: Sequence[ScoredJob]) -> pd.DataFrame:
     """Most suspect first, one reason for each `box`. `suspicion` is the mean over the runs that tested it."""
-    tables = []
-    for each in scored:
-        table = suspects(each.diagnosis, each.threshold)
-        tables.append(table.assign(box=np.append(each.matches.truth["box"].to_numpy(), -1)[table.pop("truth")]))
+    tables = [each.with_box_numbers(suspects(each.diagnosis, each.threshold)) for each in scored]
     table = pd.concat(tables, ignore_index=True).sort_values("suspicion", ascending=False, kind="stable")
     runs = pd.concat(each.images.to_series() for each in scored).value_counts()
     total = table.groupby(["image_id", "box", "reason"])["suspicion"].transform("sum")

@@ -89,7 +89,8 @@ def _place(root: Path, fold: int | None, names: list[str]) -> Path | None:
 def _answers(path: Path, part: Dataset) -> dict[str, Floats]:
     names = [f"{stem}.jpg" for stem in picture_stems(part)]
     images = part.images[["width", "height"]].assign(file_name=names, coco_id=coco.image_ids(part))
-    said = read_predictions(path, Key(images, dict(enumerate(part.classes, 1)), part.classes))
+    doubt = " Were they made for another fold or part, or for an earlier export?"
+    said = read_predictions(path, Key(images, dict(enumerate(part.classes, 1)), part.classes, doubt))
     shares = corners(said) / images.loc[said["image_id"], ["width", "height"] * 2].to_numpy()
     rows = np.column_stack([shares, said["score"], pd.Index(part.classes).get_indexer(pd.Index(said["class"]))])
     positions = said.groupby("image_id").indices

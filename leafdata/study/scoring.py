@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from leafdata.core.boxes import CORNERS, areas, corners
@@ -44,6 +45,14 @@ class ScoredJob:
     @cached_property
     def diagnosis(self) -> errors.Diagnosis:
         return errors.diagnose(self.matches)
+
+    @cached_property
+    def mistakes(self) -> pd.DataFrame:
+        return errors.error_table(self.diagnosis, self.threshold)
+
+    def with_box_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With `box`, a true box's number in the study, in place of `truth`, its position here. None is -1."""
+        return table.drop(columns="truth").assign(box=np.append(self.matches.truth["box"], -1)[table["truth"]])
 
 
 def score_study(

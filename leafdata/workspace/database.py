@@ -15,17 +15,8 @@ FORMAT_VERSION = 1
 
 _TYPES = {"TEXT": "str", "INTEGER": "int64", "REAL": "float64"}
 _FLAGS = {
-    "train_only",
-    "keep_derived",
-    "plain",
-    "rewritten",
-    "augmented",
-    "derived",
-    "difficult",
-    "crowd",
-    "padded",
-    "alone",
-}
+    "train_only", "keep_derived", "plain", "rewritten", "augmented", "derived", "difficult", "crowd", "padded", "alone",
+}  # fmt: skip
 
 
 class Step(NamedTuple):
@@ -89,21 +80,25 @@ def create(path: Path) -> None:
     partial = path.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-    with _explained(path), closing(sqlite3.connect(partial)) as connection:
+    with _connected(partial) as connection:
         connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
     partial.replace(path)
+
+
+def require_known_format(path: Path) -> None:
+    with _connected(path) as connection:
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version != FORMAT_VERSION:
+        raise LeafdataError(
+            f"{path} has format version {version}, and this leafdata reads version {FORMAT_VERSION}. "
+            + ("Upgrade leafdata." if version > FORMAT_VERSION else "It is damaged, or not a workspace's.")
+        )
 
 
 @contextmanager
 def transaction(path: Path, keep: bool = True) -> Iterator[Database]:
     """Everything in the block is stored, or nothing is."""
-    with _explained(path), closing(sqlite3.connect(path, timeout=600, isolation_level=None)) as connection:
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version != FORMAT_VERSION:
-            raise LeafdataError(
-                f"{path} has format version {version}, and this leafdata reads version {FORMAT_VERSION}. "
-                + ("Upgrade leafdata." if version > FORMAT_VERSION else "It is damaged, or not a workspace's.")
-            )
+    with _connected(path) as connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("BEGIN")
         yield Database(connection)
@@ -111,8 +106,9 @@ def transaction(path: Path, keep: bool = True) -> Iterator[Database]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        yield
+        with closing(sqlite3.connect(path, timeout=600, isolation_level=None)) as connection:
+            yield connection
     except sqlite3.DatabaseError as error:
         raise LeafdataError(f"{path}: {error}. Nothing was changed.") from error

@@ -2,11 +2,14 @@
 
 import fnmatch
 import os
-from collections.abc import Sequence
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from leafdata.core.dataset import rows
 from leafdata.core.errors import LeafdataError
 from leafdata.core.words import listed
 from leafdata.workspace.database import Database
@@ -18,22 +21,35 @@ def as_names(given: Location | Sequence[Location]) -> list[str]:
 
 
 def named(database: Database, images: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    roots = database.read("sources").set_index("name")["path"].map(lambda path: Path(path).as_posix())
-    on_disk = images["source"].map(roots).astype("str") + "/" + images["source_path"]
-    return images[images.index.isin([image for name in names for image in _find_one(images, on_disk, name)])]
+    roots = {root["name"]: Path(root["path"]).as_posix() for root in rows(database.read("sources"))}
+    namesakes = defaultdict(list)
+    for image in rows(images[["source", "source_path", "file"]].reset_index(names="id")) if names else ():
+        namesakes[posixpath.basename(image["file"])].append(image)
+
+    def find(name: str) -> Iterable[str]:
+        if name in images.index:
+            return [name]
+        tail = "/" + name.replace("\\", "/").removeprefix("./")
+        if exact := _by_path(name, tail, namesakes[posixpath.basename(tail)], roots):
+            return [exact]
+        if not (like := ("/" + images["file"]).str.match(fnmatch.translate(f"*{tail}"))).any():
+            raise LeafdataError(f"No image in the workspace is {name}.")
+        return images.index[like]
+
+    return images[images.index.isin([image for name in names for image in find(name)])]
 
 
-def _find_one(images: pd.DataFrame, on_disk: "pd.Series[str]", name: str) -> "pd.Index[str]":
-    if name in images.index:
-        return pd.Index([name])
-    tail, files = "/" + name.replace("\\", "/").removeprefix("./"), "/" + images["file"]
-    for exact in (on_disk == Path(name).resolve().as_posix(), files == tail, files.str.endswith(tail)):
-        at_top = exact & ("/" + images["source_path"] == tail)
-        fitting = images[at_top if at_top.any() else exact]
-        if len(fitting) > 1:
-            raise LeafdataError(f"{name} could be {listed(fitting['file'])}. Give more of its path.")
-        if len(fitting):
-            return fitting.index
-    if not (like := files.str.match(fnmatch.translate(f"*{tail}"))).any():
-        raise LeafdataError(f"No image in the workspace is {name}.")
-    return images.index[like]
+def _by_path(name: str, tail: str, namesakes: list[dict[str, str]], roots: dict[str, str]) -> str | None:
+    """The one image that lies at this path on disk, or else whose path is or ends so."""
+    on_disk = Path(name).resolve().as_posix()
+    for fitting in (
+        [image for image in namesakes if f"{roots[image['source']]}/{image['source_path']}" == on_disk],
+        [image for image in namesakes if f"/{image['file']}" == tail],
+        [image for image in namesakes if f"/{image['source_path']}" == tail],
+        [image for image in namesakes if f"/{image['file']}".endswith(tail)],
+    ):
+        if fitting[1:]:
+            raise LeafdataError(f"{name} could be {listed(image['file'] for image in fitting)}. Give more of its path.")
+        if fitting:
+            return fitting[0]["id"]
+    return None

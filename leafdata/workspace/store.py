@@ -41,6 +41,7 @@ class Workspace:
             raise LeafdataError(
                 f"There is no workspace at {self.folder}. Run `leafdata ingest SOURCE`, or pass -w DIR."
             )
+        database.require_known_format(self._database)
 
     def require_images(self, images: pd.DataFrame) -> None:
         if not len(images):
@@ -97,6 +98,7 @@ class Workspace:
             try:
                 if is_new:
                     database.create(self._database)
+                self.require()
                 yield
             except BaseException:
                 if is_new:

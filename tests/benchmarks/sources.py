@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from altering import heavily_altered
 
+from benchmarks.guessing import usual_boxes
 from leafdata.core.files import new_folder
 from leafdata.core.parallel import in_threads
 
@@ -19,8 +20,8 @@ def real_data():
     return Path(os.environ["LEAFDATA_TEST_DATA"]).resolve()
 
 
-def _yolo_source(name, photos, draw, quality):
-    """`draw(number, random)` gives a picture. Each has one to four boxes, of five classes."""
+def _yolo_source(name, photos, draw, quality, original_of=int):
+    """`draw(number, random)` gives a picture. Each has one to four boxes, of five classes; a copy has its original's."""
     root = KEPT_IN / f"{name}-{photos}"
     if root.exists():
         return root
@@ -34,10 +35,9 @@ def _yolo_source(name, photos, draw, quality):
             cv2.imwrite(
                 str(folder / f"train/images/{number:06}.jpg"), draw(number, random), [cv2.IMWRITE_JPEG_QUALITY, quality]
             )
-            boxes = np.c_[random.uniform(0.25, 0.75, (4, 2)), random.uniform(0.05, 0.5, (4, 2))][
-                : random.integers(1, 5)
-            ]
-            rows = [f"{random.integers(5)} " + " ".join(f"{value:.6f}" for value in box) for box in boxes]
+            random = np.random.default_rng([original_of(number), 2])
+            boxes = usual_boxes(random, 1)[0, : random.integers(1, 5)]
+            rows = [f"{kind:.0f} {x:.6f} {y:.6f} {width:.6f} {height:.6f}" for kind, x, y, width, height in boxes]
             (folder / f"train/labels/{number:06}.txt").write_text("\n".join(rows))
 
         list(in_threads(write, range(photos)))
@@ -73,7 +73,7 @@ def distinct_photos(photos):
     def draw(number, random):
         return heavily_altered(canopy(number - 1), random) if number % 10 == 9 else canopy(number)
 
-    return _yolo_source("distinct", photos, draw, 75)
+    return _yolo_source("canopies", photos, draw, 75, lambda number: number - (number % 10 == 9))
 
 
 def camera_photos(photos):

@@ -1,13 +1,14 @@
 """Times whole processes, and prints the tables that the docs show."""
 
-import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,29 +23,34 @@ class Cost(NamedTuple):
         return Cost(self.seconds + other.seconds, max(self.megabytes, other.megabytes))
 
 
-def python(*arguments):
-    """The wall time and the peak memory of a Python process, with its workers."""
-    with tempfile.TemporaryFile() as log:
-        started, peak = time.perf_counter(), 0
+def python(*arguments, until=None):
+    """The wall time and the peak memory of a Python process, with its workers.
+
+    A server is timed `until` it prints that text, and is then given Ctrl-C.
+    """
+    with tempfile.NamedTemporaryFile() as log:
+        started, peak, ended = time.perf_counter(), 0, []
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
-        while process.poll() is None:
+        waiter = threading.Thread(target=lambda: (process.wait(), ended.append(time.perf_counter())))
+        waiter.start()
+        while waiter.is_alive():
             with suppress(psutil.Error):
-                family = [process, *(process.children() if int(time.perf_counter() * 100) % 10 == 0 else ())]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.01)
-        seconds = time.perf_counter() - started
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            if until and not ended and until in Path(log.name).read_text():
+                ended.append(time.perf_counter())
+                process.send_signal(signal.SIGINT)
+            waiter.join(min(0.25, 0.02 + (time.perf_counter() - started) / 20))
         if process.returncode:
-            log.seek(0)
-            raise RuntimeError(f"{arguments} failed:\n{log.read().decode()[-3000:]}")
-    return Cost(seconds, peak / 2**20)
+            raise RuntimeError(f"{arguments} failed:\n{Path(log.name).read_text()[-3000:]}")
+    return Cost(ended[0] - started, peak / 2**20)
 
 
-def cli(*arguments):
-    return python("-m", "leafdata", *arguments)
+def cli(*arguments, **options):
+    return python("-m", "leafdata", *arguments, **options)
 
 
-def api(code):
-    return python("-c", f"import leafdata; {code}")
+def api(code, **options):
+    return python("-c", f"import leafdata; {code}", **options)
 
 
 def peer(name, *arguments):
@@ -54,13 +60,8 @@ def peer(name, *arguments):
 @contextmanager
 def scratch():
     """An empty current folder, so that each run makes its own default workspace."""
-    earlier = Path.cwd()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        try:
-            yield
-        finally:
-            os.chdir(earlier)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        yield
 
 
 def best_of(runs, job):
