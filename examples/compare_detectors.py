@@ -1,18 +1,27 @@
-"""Compares two detectors over five folds: `python compare_detectors.py SOURCE...`."""
+"""Compares detectors over five folds, with both t-tests.
 
-import sys
+python compare_detectors.py roboflow-apple --epochs 36 --imgsz 192
+"""
+
+import argparse
 
 import leafdata
 
 
 class Printer(leafdata.Progress):
     def say(self, message: str) -> None:
-        print(message)
+        print(message, flush=True)
 
 
-leafdata.ingest(sys.argv[1:])
-leafdata.exclude(findings=["blur"], reason="too soft to label")
-print(leafdata.split(kfold=5).folds)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sources", nargs="+")
+parser.add_argument("--models", nargs="+", default=["yolov8n", "cm-yolo"], help="the first is the baseline")
+parser.add_argument("--epochs", type=int)
+parser.add_argument("--imgsz", type=int)
+asked = parser.parse_args()
+
+leafdata.ingest(asked.sources)
+print(leafdata.split(kfold=5).folds.to_string(index=False))
 leafdata.augment()
-result = leafdata.evaluate(["yolov8n", "yolo11n"], kfold=5, ttest=True, epochs=12, imgsz=128, progress=Printer())
-print(*result.outcome.verdicts, result.report, sep="\n")
+study = leafdata.evaluate(asked.models, kfold=5, ttest=True, epochs=asked.epochs, imgsz=asked.imgsz, progress=Printer())
+print(*study.outcome.verdicts, study.report, sep="\n")

@@ -4,19 +4,17 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
+from command_reference import COMMANDS, PAGE, reference
 from test_split import published
 
 import leafdata
-from leafdata.cli.main import app
 from leafdata.core.findings import KINDS
 from leafdata.core.recipe import Recipe
 from leafdata.curate.kinship import RULES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-MANUAL = "\n".join(PAGES.values())
-COMMANDS = typer.main.get_command(app).commands
+MANUAL = "\n".join(text for path, text in PAGES.items() if path != PAGE)
 
 
 def test_every_command_function_finding_rule_and_key_is_in_the_manual():
@@ -27,6 +25,10 @@ def test_every_command_function_finding_rule_and_key_is_in_the_manual():
         for key in (section if isinstance(section, dict) else [name])
     ]
     assert [name for name in [*leafdata.__all__, *KINDS, *RULES, *keys] if f"{name}`" not in MANUAL] == []
+
+
+def test_the_command_reference_is_the_command_lines_own():
+    assert PAGES[PAGE] == reference(), "run python tests/command_reference.py"
 
 
 def test_every_option_in_the_manual_exists():

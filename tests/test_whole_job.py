@@ -1,4 +1,4 @@
-"""The whole job, offline, on a read-only source whose names are markup, formulas and paths, in a workspace that moves."""
+"""The whole job, offline, on a read-only source whose names are markup, formulas and paths."""
 
 import csv
 import io

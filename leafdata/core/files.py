@@ -50,12 +50,13 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     for name, column in table.items():
         if pd.api.types.is_bool_dtype(column):
             shown[name] = column.map({True: "true", False: "false"})
-        elif not pd.api.types.is_numeric_dtype(column):
-            formulas = [text for text in column.unique() if isinstance(text, str) and text.startswith(_FORMULA_STARTS)]
-            shown[name] = (
-                column.astype(object).mask(column.isin(formulas), "'" + column.astype("str")) if formulas else column
-            )
+        elif not pd.api.types.is_numeric_dtype(column) and any(map(_is_formula, column.unique())):
+            shown[name] = column.map(lambda cell: f"'{cell}" if _is_formula(cell) else cell)
     return shown.to_csv(index=False, lineterminator="\n").encode()
+
+
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
 
 
 @contextmanager

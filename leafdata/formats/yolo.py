@@ -100,17 +100,13 @@ def _numbered(names: list[str]) -> dict[str, str]:
 
 
 def _class_lists(scan: Scan) -> dict[str, dict[str, str]]:
-    lists = {}
-    for path in filter(_CLASS_LIST.search, scan.files(".txt", ".names", ".labels")):
-        lists[path] = _numbered(
-            parse_class_list(scan.tree.vital_text(path, limits.LABEL_FILE_BYTES), scan.tree.root / path)
-        )
-    for path in scan.files(".yaml", ".yml"):
-        if (
-            names := _yaml_names(scan.tree.vital_text(path, limits.LABEL_FILE_BYTES), scan.tree.root / path)
-        ) is not None:
-            lists[path] = names
-    return lists
+    def text_and_origin(path: str) -> tuple[str, Path]:
+        return scan.tree.vital_text(path, limits.LABEL_FILE_BYTES), scan.tree.root / path
+
+    plain = filter(_CLASS_LIST.search, scan.files(".txt", ".names", ".labels"))
+    lists = {path: _numbered(parse_class_list(*text_and_origin(path))) for path in plain}
+    in_yaml = {path: _yaml_names(*text_and_origin(path)) for path in scan.files(".yaml", ".yml")}
+    return lists | {path: names for path, names in in_yaml.items() if names is not None}
 
 
 def parse_class_list(text: str, path: Path) -> list[str]:

@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 def steps(size):
     source, more = str(sources.distinct_photos(size)), str(sources.web_photos(100))
-    truth, said = (str(sources.coco_predictions(size, classes=5) / name) for name in ("truth.json", "0.json"))
+    files = [str(sources.coco_predictions(size, classes=5) / name) for name in ("truth.json", "0.json")]
     photo, models = f"{source}/train/images/000000.jpg", " ".join(f"-m {each}" for each in GUESSES)
     return [
         Step(f"audit {source}", f"audit({source!r})"),
@@ -51,7 +51,7 @@ def steps(size):
         Step("recompute results", "recompute('results')"),
         Step("app --no-browser", "app(browser=False, progress=progress)"),
         Step("runs", "runs()"),
-        Step(f"score {truth} {said}", f"score({truth!r}, {said!r})", ("pycocotools", "pycocotools_scores", truth, said)),
+        Step(f"score {shlex.join(files)}", f"score(*{files})", ("pycocotools", "pycocotools_scores", *files)),
         Step(
             "augment --recipe cm-yolo --copies 1",
             "augment(recipe='cm-yolo', copies=1)",

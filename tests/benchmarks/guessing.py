@@ -6,7 +6,7 @@ import numpy as np
 def usual_boxes(random, pictures):
     """(pictures, 4, 5): class, centre and size. There is one in each quarter, mostly of that quarter's class."""
     kinds = np.where(random.random((pictures, 4)) < 0.8, np.arange(4), random.integers(5, size=(pictures, 4)))
-    centres = [[0.3, 0.3], [0.7, 0.3], [0.3, 0.7], [0.7, 0.7]] + random.uniform(-0.04, 0.04, (pictures, 4, 2))
+    centres = random.uniform(0.26, 0.34, (pictures, 4, 2)) + 0.4 * np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
     return np.dstack([kinds, centres, random.uniform(0.2, 0.4, (pictures, 4, 2))])
 
 

@@ -21,7 +21,7 @@ def real_data():
 
 
 def _yolo_source(name, photos, draw, quality, original_of=int):
-    """`draw(number, random)` gives a picture. Each has one to four boxes, of five classes; a copy has its original's."""
+    """`draw(number, random)` gives a picture. Each has one to four boxes of five classes; a copy has its original's."""
     root = KEPT_IN / f"{name}-{photos}"
     if root.exists():
         return root
