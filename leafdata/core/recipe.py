@@ -153,7 +153,7 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         """Aliases of aliases can make a few lines stand for gigabytes."""
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             self._aliases += 1
         if self._aliases > _MOST_ALIASES:
             raise ValueError(f"it has over {_MOST_ALIASES} aliases")

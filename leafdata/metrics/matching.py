@@ -55,7 +55,7 @@ class Matches:
     cap: int
 
     @cached_property
-    def matched(self) -> Integers:
+    def matched(self) -> NDArray[np.int32]:
         """(thresholds, predictions): the position in `truth` that each took, or `UNMATCHED`."""
         return _take_turns(self)
 
@@ -155,7 +155,7 @@ def _overlapping(
     return left, right, iou
 
 
-def _take_turns(matches: Matches) -> Integers:
+def _take_turns(matches: Matches) -> NDArray[np.int32]:
     """Each prediction in turn takes the free box that it overlaps most, preferring those that count.
 
     Different images and classes do not compete, so all their first turns are taken at once, then all their second.

@@ -4,7 +4,7 @@ It prints one line, which is empty or says why it could not start. It stops when
 its parent ends. So the tags are saved, and no server is left behind.
 """
 
-import json
+import gc
 import os
 import signal
 import sys
@@ -12,6 +12,8 @@ import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+
+import msgspec
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.offline import silence_dependencies
@@ -24,11 +26,14 @@ _SECONDS_BETWEEN_SAVES = 3
 
 
 def serve(folder: Path, tags_file: Path, port: int, ready: Callable[[], None]) -> None:
+    gc.disable()  # it would walk the millions of small objects again and again
     import fiftyone as fo
 
     from leafdata.report.browser import fiftyone_dataset
 
-    dataset = fiftyone_dataset.build(json.loads((folder / CONTENTS_FILE).read_bytes()), read_tags(tags_file))
+    contents = msgspec.json.decode((folder / CONTENTS_FILE).read_bytes())
+    dataset = fiftyone_dataset.build(contents, read_tags(tags_file), folder / "dataset")
+    gc.enable()
     try:
         fo.launch_app(dataset, port=port, address=mongo.LOOPBACK, remote=True)
         ready()
