@@ -62,7 +62,8 @@ def prepared(tmp_path_factory):
             path.rename(path.with_name(f"day1_{path.name}"))
         for number, name in enumerate(["Tomato___healthy", "Tomato___Leaf_Mold", "Apple___scab"] * 2):
             write("PlantVillage", {f"{name}/{plantvillage_name(number, f'RS {number}00.JPG')}": leaf_photo(number)})
-        rows = "".join(f"IMG_{number}.jpg,plot {number // 2},variety {number % 2}\n" for number in range(100, 124))
+        numbers = [*range(100, 124), *range(200, 204)]
+        rows = "".join(f"IMG_{number}.jpg,plot {number // 2},variety {number % 2}\n" for number in numbers)
         write(".", {"plots.csv": f"file,plot,variety\n{rows}"})
         shutil.copy(EXAMPLES / "own_detector.py", ".")
         leafdata.ingest(["dataset.zip", "field-photos"], metadata="plots.csv")

@@ -32,6 +32,35 @@ def test_the_worked_example_learns_and_an_edit_retrains_it():
     assert len(leafdata.evaluate(["mine.py:ColourPatches"], dry_run=True, **QUICK).plan.to_run) == 1
 
 
+def test_an_edit_to_any_file_that_the_model_imports_changes_it_and_no_other_edit_does():
+    model = "import numpy, helper\nclass Mine:\n    def train(self): from parts.head import SIZE\n    predict = train\n"
+    used = {"helper.py": "", "parts/__init__.py": "", "parts/head.py": "from . import size", "parts/size.py": ""}
+    write("lab", used | {"mine.py": model, "notes.py": ""})
+    definitions = [registry.find("lab/mine.py:Mine").definition()]
+    for name, text in (used | {"notes.py": ""}).items():
+        write("lab", {name: f"{text}\nSIZE = 2"})
+        definitions.append(registry.find("lab/mine.py:Mine").definition())
+    assert (len(set(definitions)), definitions[-1]) == (5, definitions[-2])
+
+
+def test_first_attempts_at_naming_models_are_told_the_way():
+    with pytest.raises(leafdata.UsageError, match=r'"FILE\.py:Path"'):
+        leafdata.evaluate(["yolov8n", Path])
+    assert "takes one -m" in run("train", "-m", "yolov8n", "-m", OWN).stderr
+
+
+def test_the_methods_account_for_unused_images_and_for_a_publishers_augmentation():
+    export = patches("export/train", range(40, 70)).parent
+    shutil.copytree(export / "train", export / "valid", ignore=shutil.ignore_patterns("IMG_[56]*"))
+    write(export, {"README.roboflow.txt": "The following augmentation was applied to create 3 versions of each"})
+    leafdata.ingest(export)
+    leafdata.exclude("IMG_3.jpg", reason="wrong crop")
+    leafdata.evaluate([OWN], kfold=2, **QUICK)
+    methods = Path("results/methods.txt").read_text("utf-8")
+    assert "Of 70 images, these were not used: 10 (spare copy) and 1 (wrong crop)." in methods
+    assert "20 of the 59 test photos came already augmented" in methods
+
+
 def test_an_entry_point_names_a_class(monkeypatch, tmp_path):
     files = {
         "METADATA": "Name: lab\nVersion: 1",
@@ -49,13 +78,12 @@ def test_a_class_that_misbehaves_fails_alone_and_is_told_why():
     source = (
         "class {}:\n    def train(self, lesson): pass\n    def predict(self, pictures): return [{}] * len(pictures)\n"
     )
-    write(
-        ".",
-        {"bad.py": source.format("Sides", [[9, 9, 4, 4, 0.5, 0]]) + source.format("FromOne", [[0, 0, 9, 9, 0.5, 2]])},
-    )
+    answers = {"Sides": [[9, 9, 4, 4, 0.5, 0]], "FromOne": [[0, 0, 9, 9, 0.5, 2]], "Crash": "1 / 0"}
+    write(".", {"bad.py": "".join(source.format(*each) for each in answers.items())})
     with pytest.raises(leafdata.JobsFailedError) as raised:
-        leafdata.evaluate([OWN, "bad.py:Sides", "bad.py:FromOne"], **QUICK)
-    assert "rows of x1, y1, x2, y2" in str(raised.value)
+        leafdata.evaluate([OWN, "bad.py:Sides", "bad.py:FromOne", "bad.py:Crash"], **QUICK)
+    assert "It gave the row [9.0, 9.0, 4.0, 4.0, 0.5, 0.0]" in str(raised.value)
+    assert "ZeroDivisionError: division by zero, at bad.py, line 9, in predict" in str(raised.value)
     assert "class id 2, but the ids are 0 to 1" in str(raised.value)
     assert set(raised.value.result.outcome.results["model"]) == {OWN}
 

@@ -58,6 +58,10 @@ def test_the_latex_compiles(erring):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(command, cwd="results/tables", capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1500:]
+    paper = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{../methods}\clearpage"
+    write("results/tables", {"paper.tex": paper + r"\input{ttest-cm-yolo}\input{models}\end{document}"})
+    done = subprocess.run([*command[:-1], "paper"], cwd="results/tables", capture_output=True, text=True)
+    assert (done.returncode, "Overfull" in done.stdout.partition("ttest")[2]) == (0, False), done.stdout[-1500:]
     assert all(word in Path("results/tables/models.tex").read_text("utf-8") for word in (r"\toprule", r"\textbf{"))
 
 

@@ -95,7 +95,7 @@ def classes(result: Classes) -> Lines:
     lists = {name: result.classes[name].map(", ".join) for name in ("spellings", "sources")}
     yield _table("Classes", result.classes.assign(**lists), 3)
     if result.dropped:
-        yield f"Dropped, until --restore: {listed(result.dropped, 40)}."
+        yield f"Left out of at least one source by --drop or --only, until --restore: {listed(result.dropped, 40)}."
     yield from map(Note, result.notes)
     yield Next("check")
 

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import leafdata
 from leafdata.cli.data_commands import KeepCopiesOption, RecipeOption, SetOption
 from leafdata.cli.running import Shared, WorkspaceOption, command, pairs
+from leafdata.core.errors import UsageError
 from leafdata.core.progress import Progress
 
 app = typer.Typer()
@@ -20,7 +21,7 @@ DeviceOption: TypeAlias = Annotated[
 ]
 _Photos: TypeAlias = Annotated[list[Path], Argument(help="Files or folders.")]
 _Trained: TypeAlias = Annotated[
-    str | None, Option("--model", "-m", metavar="MODEL", help="By default the last trained.")
+    list[str] | None, Option("--model", "-m", metavar="MODEL", help="By default the last trained.")
 ]
 _Fold: TypeAlias = Annotated[int | None, Option(metavar="N", help="Use the model of this fold.")]
 _Number: TypeAlias = Annotated[int | None, Option(metavar="N", help="In place of the recipe's.")]
@@ -70,13 +71,13 @@ def models(
 def train(
     progress: Progress,
     model: Annotated[
-        str, Option("--model", "-m", metavar="MODEL", help="One of `leafdata models`, a variant or your own.")
+        list[str], Option("--model", "-m", metavar="MODEL", help="One of `leafdata models`, a variant or your own.")
     ],
     recipe: RecipeOption = "default",
     **options: Any,
 ) -> object:
     """Train one model on the hold-out split, and score it on val."""
-    return leafdata.train(model, recipe=recipe, progress=progress, **with_parsed_settings(options))
+    return leafdata.train(_one(model) or "", recipe=recipe, progress=progress, **with_parsed_settings(options))
 
 
 @command(app, _PANEL)
@@ -95,7 +96,7 @@ def predict(
     return leafdata.predict(
         photos,
         workspace=workspace,
-        model=model,
+        model=_one(model),
         fold=fold,
         confidence=confidence,
         out=out,
@@ -132,7 +133,14 @@ def export_model(
     workspace: WorkspaceOption = None,
 ) -> object:
     """Write a trained model as ONNX, checked against PyTorch."""
-    return leafdata.export_model(out, workspace=workspace, model=model, fold=fold, progress=progress)
+    return leafdata.export_model(out, workspace=workspace, model=_one(model), fold=fold, progress=progress)
+
+
+def _one(models: list[str] | None) -> str | None:
+    """Left alone, the parser would keep the last of several without a word."""
+    if models and models[1:]:
+        raise UsageError("This command takes one -m. `leafdata eval` compares several models.")
+    return models[0] if models else None
 
 
 def _unused_folder(name: str) -> Path:

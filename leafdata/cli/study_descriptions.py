@@ -50,10 +50,11 @@ def evaluation(result: Evaluation) -> Lines:
         yield "Next: the same command without --dry-run."
         return
     yield from _findings(result.outcome)
-    yield (
-        f"Report: {result.report}" if result.report else "`leafdata eval` with the same settings scores the test part."
-    )
+    if result.report:
+        yield f"Report: {result.report}"
     if not result.outcome.failures:
+        if not result.report:
+            yield "`leafdata eval` with the same settings scores the test part."
         yield Next("app" if result.report else f"predict PHOTOS -m {quoted(result.outcome.results['model'][0])}")
 
 
@@ -106,7 +107,7 @@ def predicted(result: Predicted) -> Lines:
     counts = result.boxes.groupby("class").agg(boxes=("file", "size"), photos=("file", "nunique")).reset_index()
     title = f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}"
     columns = [*names("class"), count("boxes"), count("photos")]
-    yield tabulate("", title, counts, columns, "") if len(counts) else f"{title}: no box."
+    yield tabulate("", title, counts, columns, "") if len(counts) else f"{title}: no box. Try a lower --confidence."
     yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
     yield f"Next: look at the pictures and predictions.csv in {result.out}"
 

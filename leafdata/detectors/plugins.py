@@ -5,7 +5,9 @@ import importlib.util
 import inspect
 import pickle
 import sys
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import Pixels
 from leafdata.core.offline import silence_dependencies
 from leafdata.detectors.base import Cost, Facts, Lesson, Predictor
+from leafdata.detectors.imports import own_files
 
 _STATE_FILE = "detector.pickle"
 
@@ -31,7 +34,7 @@ class Plugin:
 
     def definition(self) -> str:
         kind = self._class()
-        source = Path(inspect.getfile(kind)).read_bytes()
+        source = b"".join(map(Path.read_bytes, own_files(Path(inspect.getfile(kind)), kind.__module__)))
         return f"{kind.__qualname__}:{content_hash(source)}:{getattr(kind, 'version', '')}"
 
     def cost(self, classes: int, imgsz: int) -> Cost:
@@ -45,7 +48,8 @@ class Plugin:
 
     def train(self, lesson: Lesson) -> Facts:
         detector = self._class()()
-        detector.train(lesson)
+        with self._blamed():
+            detector.train(lesson)
         if not hasattr(detector, "load"):
             write_bytes(lesson.out / _STATE_FILE, pickle.dumps(vars(detector)))
         return {"loop": "own"}
@@ -58,20 +62,46 @@ class Plugin:
             vars(detector).update(pickle.loads((folder / _STATE_FILE).read_bytes()))
 
         def predict(pictures: Sequence[Pixels]) -> list[Floats]:
-            found = [self._checked(boxes) for boxes in detector.predict(pictures)]
+            with self._blamed():
+                answers = list(detector.predict(pictures))
+            found = list(map(self._checked, answers))
             if len(found) != len(pictures):
                 raise LeafdataError(f"{self.target}: predict gave {len(found)} answers for {len(pictures)} pictures.")
             return [boxes[np.argsort(-boxes[:, 4], kind="stable")[:most_boxes]] for boxes in found]
 
         return predict
 
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """Note on an exception the last line of the user's own that it came through."""
+        try:
+            yield
+        except Exception as error:
+            files = own_files(Path(inspect.getfile(kind := self._class())), kind.__module__)
+            for frame in [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename) in files][
+                -1:
+            ]:
+                error.add_note(f"at {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}")
+            raise
+
     def _checked(self, given: Any) -> Floats:
-        boxes = np.array(given, np.float64) if len(given) else np.zeros((0, 6))
-        if boxes.shape[1:] != (6,) or (boxes[:, 2:4] < boxes[:, :2]).any() or (abs(boxes[:, 4] - 0.5) > 0.5).any():
-            raise LeafdataError(
-                f"{self.target}: predict must give each picture rows of x1, y1, x2, y2, score (0 to 1) and class id."
-            )
+        try:
+            boxes = np.array(given.tolist() if hasattr(given, "tolist") else given, np.float64)  # from any device
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise self._refusal(f"something else ({error})") from error
+        if not boxes.size:
+            return np.zeros((0, 6))
+        if boxes.shape[1:] != (6,):
+            raise self._refusal(f"the shape {boxes.shape}")
+        for row in boxes[(boxes[:, 2:4] < boxes[:, :2]).any(1) | (abs(boxes[:, 4] - 0.5) > 0.5)]:
+            raise self._refusal(f"the row {row.round(2).tolist()}")
         return boxes
+
+    def _refusal(self, given: str) -> LeafdataError:
+        return LeafdataError(
+            f"{self.target}: predict must give each picture rows of x1, y1, x2, y2 (the top left and bottom right "
+            f"corners, in pixels), score (0 to 1) and class id. It gave {given}."
+        )
 
     def _class(self) -> Any:
         place, _, name = self.target.rpartition(":")

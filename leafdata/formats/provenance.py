@@ -2,23 +2,28 @@
 
 import posixpath
 import re
+from contextlib import suppress
 
 from pydantic import TypeAdapter
 
+from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 from leafdata.formats.class_folders import class_of
 from leafdata.formats.lineage import Lineage, lineage_of
 from leafdata.formats.pairing import part_of, stem_of
 from leafdata.formats.scan import Scan
+from leafdata.formats.tree import UnreadableFileError
 
 ORIGIN = ["published_part", *Lineage._fields]
 
+_AUGMENTED = re.compile(rb"following (augmentation was|transformations were) applied")
 _JUST_A_PART = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?", re.IGNORECASE)
 
 
 class Provenance:
     def __init__(self, scan: Scan) -> None:
         self._leaf_map, self._listed = _leaf_map(scan), _listed_parts(scan)
+        self._train_is_augmented = _says_it_is_augmented(scan)
         self._own_part = part_of(scan.tree.name) if _JUST_A_PART.fullmatch(scan.tree.name) else ""
 
     def part(self, path: str, label_file: str = "") -> str:
@@ -28,7 +33,16 @@ class Provenance:
 
     def row(self, path: str, label_file: str = "") -> tuple[object, ...]:
         """Of `ORIGIN`."""
-        return self.part(path, label_file), *lineage_of(path, class_of(path), self._leaf_map)
+        part, lineage = self.part(path, label_file), lineage_of(path, class_of(path), self._leaf_map)
+        return part, *lineage._replace(augmented=lineage.augmented or (self._train_is_augmented and part == "train"))
+
+
+def _says_it_is_augmented(scan: Scan) -> bool:
+    """Roboflow augments only the train part, and tells so in its README, not in the files' names."""
+    readmes = (path for path in scan.files(".txt") if posixpath.basename(path) == "README.roboflow.txt")
+    with suppress(UnreadableFileError):
+        return any(_AUGMENTED.search(scan.tree.read(path, limits.LABEL_FILE_BYTES)) for path in readmes)
+    return False
 
 
 def _listed_parts(scan: Scan) -> dict[str, str]:

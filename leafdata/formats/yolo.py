@@ -123,7 +123,7 @@ def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
     if not block:
         return None
     try:
-        (names,) = yaml.load(block[0].expandtabs(), yaml.BaseLoader).values()  # so that a class `no` stays text
+        names = yaml.load(block[0].expandtabs(), yaml.BaseLoader)["names"]  # so that a class `no` stays text
         if names and isinstance(names, str):
             raise ValueError("it is neither a list nor a map")
         pairs = names.items() if isinstance(names, dict) else enumerate(names)
@@ -131,7 +131,7 @@ def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
         if max(by_id, default=0) >= limits.CLASS_IDS:
             raise ValueError(f"an id is past the limit of {limits.CLASS_IDS:,} classes")
         return {str(index): name for index, name in by_id.items()}
-    except (yaml.YAMLError, ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, TypeError, KeyError, RecursionError) as error:
         cause = getattr(error, "problem", None) or error
         raise LeafdataError(f"{path}: `names` cannot be read ({cause}). Mend it, or pass --classes.") from error
 

@@ -163,8 +163,9 @@ def update_kinship(
     database.delete("links")
     database.write("links", kinship.links)
     database.record_step("dedupe", settings, inputs)
-    if settings["group_by"] and (lacking := int((images["column"] == "").sum())):
-        progress.say(f"--group-by cannot link {counted(lacking, 'image')} with no {listed(settings['group_by'])}.")
+    if settings["group_by"] and len(lacking := images.loc[images["column"] == "", "source"].value_counts()):
+        where = listed(f"{counted(number, 'image')} of {source}" for source, number in lacking.items())
+        progress.say(f"--group-by cannot link {where}, with no {listed(settings['group_by'])}. See ingest --metadata.")
     if kinship.cut:
         progress.say(
             f"Long runs of shots were cut into blocks, parting {counted(kinship.cut, 'pair')} that look alike. "

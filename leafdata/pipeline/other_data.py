@@ -15,7 +15,7 @@ from leafdata.formats.reading import read_source
 from leafdata.pipeline.deduping import update_kinship
 from leafdata.study.plan import Parts
 from leafdata.workspace import classes as class_names
-from leafdata.workspace import sources, view
+from leafdata.workspace import metadata, sources, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.intake import taking_in
 from leafdata.workspace.store import Location, Workspace
@@ -28,6 +28,7 @@ class OtherData:
     Attributes:
         groups: The group of each content hash, in the workspace and this dataset together.
         unknown: Its classes that the workspace lacks.
+        lacking: The columns of --group-by for which some of its photos have no value.
     """
 
     name: str
@@ -35,6 +36,7 @@ class OtherData:
     groups: "pd.Series[str]"
     unknown: list[str]
     set_aside: int
+    lacking: list[str]
 
     def unseen_in(self, parts: Parts) -> Dataset:
         seen = pd.concat(parts[part].images["original_sha256"] for part in ("train", "val")).map(self.groups)
@@ -49,7 +51,11 @@ class OtherData:
             f"{number:,}"
             for number in sorted({photos - pick(len(test.images) for test in tests) for pick in (min, max)})
         )
-        yield f"Of {counted(photos, 'photo')} in {self.name}, {left_out} are left out as seen, or kin of those."
+        yield f"Of {counted(photos, 'photo')} in {self.name}, {left_out} are left out as seen, or grouped with those."
+        if len(unscored := self.dataset.images["source_path"].drop(index=tests[0].images.index)):
+            yield f"{'For the first fold, they' if tests[1:] else 'They'} are {listed(unscored, 10)}."
+        if self.lacking:
+            yield f"{self.name} has no {listed(self.lacking)}, so a photo may share that with the training photos."
         if tests[1:]:
             yield "Each fold's model is scored on the rest, so boxes and errors are counted once for each fold."
         if self.unknown:
@@ -84,9 +90,10 @@ def read_other_data(store: Workspace, source: Location, progress: Progress) -> O
         update_kinship(store, database, progress)
         kin = view.with_kinship(database, view.ingested_images(store, database)).drop_duplicates("sha256")
         dataset, unknown = view.source_alone(store, database, name), sorted(set(theirs.loc[ours.isna(), "name"]))
-        return OtherData(
-            name, dataset.where(dataset.images["scored"]), kin.set_index("sha256")["group"], unknown, set_aside
-        )
+        dataset = dataset.where(dataset.images["scored"])
+        facts = metadata.table(database, dataset.images).reindex(columns=view.dedupe_settings(database)["group_by"])
+        lacking = list(facts.columns[facts.isna().any()])
+        return OtherData(name, dataset, kin.set_index("sha256")["group"], unknown, set_aside, lacking)
 
 
 def _spellings(store: Workspace, database: Database) -> dict[str, str]:

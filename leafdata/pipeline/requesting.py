@@ -52,6 +52,10 @@ def wishes_of(options: TrainingOptions, kfold: int | None = None) -> dict[str, o
 
 
 def checked_protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object], models: Sequence[str]) -> Recipe:
+    for model in models if isinstance(models, Sequence) else [models]:
+        if not isinstance(model, str | Path):
+            kind = model if isinstance(model, type) else type(model)
+            raise UsageError(f'Each job runs in a process of its own, so name the class as "FILE.py:{kind.__name__}".')
     protocol = load_recipe(recipe).with_settings({**wishes, "models": as_names(models) or wishes.get("models")})
     for name in protocol.models:
         definition_of(name)

@@ -197,7 +197,8 @@ def _notes(dataset: Dataset, settings: Splitting) -> Iterator[str]:
         moved = int((now != files.loc[now.index, "published_part"]).sum())
         yield f"Moved {moved:,} of the {counted(len(files), 'image')} in the sources' own split."
     elif not settings.hold_out and (shares - list(settings.shares)).abs().max() > _FAR_FROM_SHARE:
-        yield f"Whole groups, and those placed before, allow only {':'.join(f'{share:.0%}' for share in shares)}."
+        ratio = ":".join(f"{share:.0%}" for share in shares)
+        yield f"Whole groups, which stay where they are placed, allow only {ratio} of the scored photos."
     images = dataset.images
     if unscored := int(((images["parent"] == "") & (images["excluded"] == "") & ~images["scored"]).sum()):
         yield f"Never scored: {counted(unscored, 'photo')} with derived boxes or from a --train-only source."

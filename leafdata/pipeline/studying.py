@@ -1,6 +1,6 @@
 """`leafdata train` and `eval`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +8,13 @@ from typing import Literal, Unpack
 
 import pandas as pd
 
+from leafdata.core.dataset import Dataset
 from leafdata.core.errors import UsageError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Recipe
 from leafdata.core.words import counted, listed
 from leafdata.detectors.devices import Device, choose_devices
+from leafdata.pipeline.inspecting import exclusions
 from leafdata.pipeline.other_data import OtherData, read_other_data
 from leafdata.pipeline.reporting import Evaluation, Plan, ReportOptions, checked, report_on, results_folder
 from leafdata.pipeline.requesting import TrainingOptions, checked_protocol, start_notes, wishes_of
@@ -22,11 +24,12 @@ from leafdata.report.outcome import conclude
 from leafdata.study import cluster, costs, outside
 from leafdata.study.entrants import enter
 from leafdata.study.local import Local
-from leafdata.study.plan import Job, plan_jobs
-from leafdata.study.record import Study, save_study
+from leafdata.study.plan import Job, Parts, plan_jobs
+from leafdata.study.record import Account, Study, save_study
 from leafdata.study.runner import Place, run_jobs
 from leafdata.study.scoring import score_study
 from leafdata.workspace import view
+from leafdata.workspace.database import Database
 from leafdata.workspace.naming import as_names
 from leafdata.workspace.resized import at_size
 from leafdata.workspace.store import Location, Workspace
@@ -112,7 +115,7 @@ def _run(store: Workspace, request: _Request, progress: Progress) -> tuple[Plan,
     if request.options.get("ray") and wish not in (None, "cpu"):
         raise UsageError("With --ray the cluster's GPUs are used. --device can only be cpu, for its CPUs.")
     devices = choose_devices(wish) if wish else None
-    recipe, jobs, notes = _plan(store, request, progress)
+    recipe, jobs, notes, account = _plan(store, request, progress)
     pending = [job for job in jobs if not job.finished and not job.outside]
     brought = [(job, outside.read_outside(job, store.runs)) for job in jobs if job.outside and not job.finished]
     with _place(request.options, devices, jobs) if pending else nullcontext() as place:
@@ -130,7 +133,8 @@ def _run(store: Workspace, request: _Request, progress: Progress) -> tuple[Plan,
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
     facts = {"command": request.command, "recipe": recipe, "ttest": request.ttest, "costs": measured, "notes": notes}
-    return plan, save_study(store.runs, jobs, failures, on=request.other.name if request.other else "", **facts)
+    on = request.other.name if request.other else ""
+    return plan, save_study(store.runs, jobs, failures, on=on, account=account, **facts)
 
 
 def _place(options: TrainingOptions, devices: list[Device] | None, jobs: list[Job]) -> AbstractContextManager[Place]:
@@ -154,8 +158,8 @@ def _announced(recipe: Recipe, jobs: list[Job], pending: list[Job], place: Place
     return Plan(place.description if place else "", [job.title for job in pending], reused)
 
 
-def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Recipe, list[Job], list[str]]:
-    """The recipe with the split and the augmentation that the workspace really has, its jobs, and notes on them."""
+def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Recipe, list[Job], list[str], Account]:
+    """The recipe with the split and the augmentation that the workspace really has, its jobs, and facts of them."""
     store.require()
     entrants, notes = enter(request.recipe), start_notes(request.recipe)
     if (names := [each.name for each in entrants if each.outside]) and (request.other or request.command == "train"):
@@ -163,20 +167,41 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
     with store.changing(progress) as database:
         split = settings_for(database, request.recipe, request.wishes)
         dataset = current_split(store, database, split, request.folded, progress)
-        folds, keep_copies = (
-            range(1, split.kfold + 1) if request.folded else [None],
-            request.options.get("keep_copies", False),
-        )
+        folds = range(1, split.kfold + 1) if request.folded else [None]
+        keep_copies = request.options.get("keep_copies", False)
         splits = {fold: parts_of(database, dataset, split, fold, keep_copies) for fold in folds}
         say_if_variants_lack(database, dataset, progress)
+        account = _account(database, dataset)
         recipe = request.recipe.model_copy(
             update={
                 "models": [each.name for each in entrants],
                 "split": split,
+                "score_on": "folds" if request.folded else "hold-out",
                 "augment": view.augment_settings(database),
             }
         )
     if request.other:
         splits = {fold: {**parts, "test": request.other.unseen_in(parts)} for fold, parts in splits.items()}
         notes += request.other.notes([parts["test"] for parts in splits.values()])
-    return recipe, plan_jobs(entrants, recipe.train, splits, request.options.get("seeds", 1), store.runs), notes
+    notes += _if_already_augmented(splits.values()) if request.command == "eval" else ()
+    jobs = plan_jobs(entrants, recipe.train, splits, request.options.get("seeds", 1), store.runs)
+    return recipe, jobs, notes, account
+
+
+def _account(database: Database, dataset: Dataset) -> Account:
+    images = dataset.images[dataset.images["parent"] == ""]
+    return Account(
+        images=len(images),
+        unused=exclusions(dataset),
+        derived=int((images["derived"] & (images["excluded"] == "") & ~images["scored"]).sum()),
+        grouped_by=view.dedupe_settings(database)["group_by"],
+    )
+
+
+def _if_already_augmented(splits: Iterable[Parts]) -> Iterator[str]:
+    tested = pd.concat(parts["test"].images for parts in splits).drop_duplicates("sha256")
+    if altered := int(tested["augmented"].sum()):
+        yield (
+            f"{altered:,} of the {counted(len(tested), 'test photo')} came already augmented, with no unaltered copy. "
+            "If that was done inside the boxes, the labels show in the pixels. An export without augmentation is safer."
+        )

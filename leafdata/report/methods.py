@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from leafdata.core.words import counted, listed
+from leafdata.detectors.designs import PAPERS
 from leafdata.metrics import bootstrap
 from leafdata.metrics.scores import THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.report.outcome import Outcome
 from leafdata.report.tables import METRIC_TITLES
-from leafdata.study.record import Study
+from leafdata.study.record import Account, Study
 from leafdata.study.scoring import ScoredJob
 
 _MIXING = ("mosaic", "mixup")
@@ -26,23 +27,34 @@ def _span(values: Sequence[float], pattern: str = ",") -> str:
 def _data(study: Study) -> Iterator[str]:
     record, splits, settings = study.record, study.record.splits, study.record.recipe.split
     tested = study.dataset.images.loc[list({image for split in splits for image in split.test})]
-    scheme = (
-        f"{len(splits)} folds (seed {settings.seed})" if len(splits) > 1 else f"a hold-out split ({settings.holdout})"
-    )
+    folded = len(splits) > 1
+    scheme = f"{len(splits)} folds for cross-validation (seed {settings.seed})" if folded else ""
+    yield "Copies of a photo were found by their pixels, one stood for each, and photos of one subject were grouped."
+    yield from _account(record.account) if record.account else ()
     yield (
-        "Copies of a photo were found by their pixels, and the photos of one subject were grouped. "
-        f"Whole groups were placed in {scheme}, with {counted(len(record.classes), 'class', 'classes')}."
+        f"Whole groups were placed in {scheme or f'a hold-out split ({settings.holdout})'}, "
+        f"with {counted(len(record.classes), 'class', 'classes')}."
     )
     photos, val = _span([split.train_photos for split in splits]), _span([len(split.val) for split in splits])
     origin = f"another dataset, {record.on}," if record.on else listed(sorted(set(tested["source"])), 20)
     yield (
-        f"The training part had {photos} photos and val {val}. The test photos, {len(tested):,} from {origin} "
-        "in all, shared no group with the training or val part."
+        f"{'In each fold the' if folded else 'The'} training part had {photos} photos and the validation part (val) "
+        f"{val}. The test photos, {len(tested):,} from {origin} in all, shared no group with those of their model."
     )
     yield from record.notes
     if any(variants := [split.train_variants for split in splits]):
         kinds = [step if isinstance(step, str) else next(iter(step)) for step in record.recipe.augment.transforms]
         yield f"After splitting, {_span(variants)} variants of training photos were added ({listed(kinds, 20)})."
+
+
+def _account(account: Account) -> Iterator[str]:
+    if account.grouped_by:
+        yield f"So were those with the same {listed(account.grouped_by)}."
+    if account.unused:
+        reasons = listed((f"{number:,} ({reason})" for reason, number in account.unused.items()), 20)
+        yield f"Of {counted(account.images, 'image')}, these were not used: {reasons}."
+    if account.derived:
+        yield f"For {counted(account.derived, 'photo')} from class folders, never scored, a leaf box was derived."
 
 
 def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
@@ -76,9 +88,11 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     )
     precision = f" in {listed(said('precision'))}" if said("precision") else ""
     yield (
-        f"Training ran on {listed(said('hardware') or said('device'))}{precision}, "
+        f"{'Their' if models[1:] else 'Its'} training ran on {listed(said('hardware') or said('device'))}{precision}, "
         f"with PyTorch {listed(said('torch'))} and Ultralytics {listed(said('ultralytics'))}."
     )
+    if rebuilt := [model for model in models if model.lower().partition("+")[0] in PAPERS]:
+        yield f"For {listed(rebuilt, 20)}, details that the paper leaves open were reconstructed by leafdata."
 
 
 def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Iterator[str]:
@@ -86,10 +100,10 @@ def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Ite
         return
     caps = _span([each.matches.cap for each in scored])
     yield f"AP is COCO's, with up to {caps} boxes for an image and class. Precision and recall are at IoU 0.5."
-    if tuned := [each.threshold for each in scored if "val" in each.means.index]:
-        yield f"The confidence threshold was the one with the best mean F1 on val ({_span(tuned, '.3f')})."
+    if tuned := [each.threshold for each in scored if each.threshold != THRESHOLD_WITHOUT_EVIDENCE]:
+        yield f"The confidence threshold was that of the best mean F1 on val, which came to {_span(tuned, '.3f')}."
     if len(tuned) < len(scored):
-        yield f"Where there were no predictions for val, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
+        yield f"Where a model had no correct box on val, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
     if outcome.tests is not None:
         holm = ", and Holm's for the number of models" if len(study.record.recipe.models) > 2 else ""
         yield (

@@ -29,7 +29,10 @@ def notes(
     if blind := list(dict.fromkeys(each.job.model for each in scored if "val" not in each.means.index)):
         yield f"{listed(blind)}: with no val predictions, the confidence threshold is {THRESHOLD_WITHOUT_EVIDENCE}."
     idle = list(summary.loc[(summary["class"] == MEAN) & (summary["map50"] < NEXT_TO_NOTHING), "model"])
+    plugins = {each.job.model for each in scored if study.receipt(each.job).get("loop") == "own"}
     if own := [model for model in idle if model not in outside]:
-        yield f"{listed(own)} learnt next to nothing (mAP50 under 0.05). Train for longer, or at a larger --imgsz."
+        advice = " First check that `predict` gives pixels, not shares." if plugins.intersection(own) else ""
+        remedy = f"Train for longer, or at a larger --imgsz.{advice}"
+        yield f"{listed(own)} learnt next to nothing (mAP50 under 0.05). {remedy}"
     if foreign := [model for model in idle if model in outside]:
         yield f"{listed(foreign)}: mAP50 is near zero. Check the class ids, and the format of the boxes."

@@ -25,8 +25,8 @@ NO_CLASS = "(none)"
 
 _CAVEAT = " Scored on derived leaf boxes, which nobody drew."
 _HOW_TESTS_READ = (
-    "The plain p is what papers report. Folds share training data, so the corrected p and the interval follow "
-    "Nadeau and Bengio; Holm's p also allows for the number of models."
+    "Folds share training data, which makes the plain p too small. The corrected p and the interval follow Nadeau and "
+    "Bengio; Holm's p also allows for the number of models. A difference that is the same in every fold has no p."
 )
 
 

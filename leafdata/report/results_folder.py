@@ -8,7 +8,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 
 _WRITTEN = ".written.json"
-_COMMON_NAMES = ("tables", "figures", "methods.txt", "errors.csv", "suspects.csv", "bundle.zip")
+_COMMON_NAMES = ("tables", "figures", "methods.txt", "methods.tex", "errors.csv", "suspects.csv", "bundle.zip")
 
 
 def require_room(out: Path) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from leafdata.core.words import listed
+from leafdata.core.words import counted, listed
 from leafdata.detectors.designs import design_of
 from leafdata.metrics.scores import MEAN, METRICS
 from leafdata.report.tables import (
@@ -108,7 +108,8 @@ def fold_pairs(results: pd.DataFrame, metric: str, caption: str) -> Table:
 def t_tests(tests: pd.DataFrame, model: str, caption: str) -> Table:
     own = tests[tests["model"] == model]
     ps = map(p_column, ("p", "p_corrected", "p_holm"), ("plain p", "corrected p", "Holm p"))
-    columns = [_METRIC, _DIFFERENCE, interval_column("ci_low", "ci_high"), Column("t", shown=".2f"), *ps]
+    columns = [_METRIC, _DIFFERENCE, interval_column("ci_low", "ci_high"), Column("t", "plain t", ".2f"), *ps]
+    caption = f"{counted(own['n_folds'].iloc[0] - 1, 'degree')} of freedom. {caption}"
     return tabulate(
         f"ttest-{model}", f"{model} against {own['baseline'].iloc[0]}, paired by fold", own, columns, caption
     )

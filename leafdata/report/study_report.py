@@ -43,6 +43,7 @@ def write_results(
     paragraph, drawn = methods(study, scored, outcome), figures(study, scored, outcome) if scored else []
     texts = {
         "methods.txt": f"{paragraph}\n",
+        "methods.tex": f"{typesetting.latex_text(paragraph)}\n",
         "tables/all.tex": typesetting.latex_document(tables),
         **{f"tables/{table.name}.tex": typesetting.latex(table) for table in tables},
         **{f"tables/{table.name}.md": typesetting.markdown(table) for table in tables},

@@ -10,7 +10,8 @@ _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", TICK: r"$\surd$",
 }  # fmt: skip
-_WIDEST, _LONGEST = 90, 40  # characters across and rows down that fit a page unscaled
+_WIDEST, _LONGEST = 108, 40  # characters across and rows down that fit a page unscaled
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 _DOCUMENT = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -35,8 +36,8 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", " ".join(text.split()))
 
 
-def _latex_text(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+def latex_text(text: str) -> str:
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", " ".join(text.split()).translate(str.maketrans(_LATEX)))
 
 
 def markdown(table: Table) -> str:
@@ -47,13 +48,13 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """It needs booktabs; a wide one also graphicx, and a long one longtable."""
-    header, *rows = (" & ".join(cells) + r" \\" for cells in _cells(table, _latex_text, r"\textbf{%s}"))
+    """It needs booktabs and graphicx, or if it is long, longtable."""
+    header, *rows = (" & ".join(cells) + r" \\" for cells in _cells(table, latex_text, r"\textbf{%s}"))
     if table.has_total:
         rows.insert(-1, r"\midrule")
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    caption = rf"\caption{{{_latex_text(f'{table.title}. {table.caption}')}}}\label{{tab:{table.name}}}"
-    if len(rows) > _LONGEST and _width(table) <= _WIDEST * 1.2:
+    caption = rf"\caption{{{latex_text(f'{table.title}. {table.caption}')}}}\label{{tab:{table.name}}}"
+    if len(rows) > _LONGEST and _width(table) <= _WIDEST:
         lines = [
             rf"{{\small\begin{{longtable}}{{{columns}}}",
             caption + r" \\",
@@ -72,9 +73,7 @@ def latex(table: Table) -> str:
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    if _width(table) > _WIDEST:
-        grid = [r"\resizebox{\linewidth}{!}{%", *grid, "}"]
-    return "\n".join([r"\begin{table}[htbp]", r"\centering", caption, *grid, r"\end{table}", ""])
+    return "\n".join([r"\begin{table}[htbp]", r"\centering", caption, _SHRUNK_TO_FIT, *grid, "}", r"\end{table}", ""])
 
 
 def _width(table: Table) -> int:

@@ -34,7 +34,11 @@ def untested(means: "pd.Series[float]", intervals: pd.DataFrame, metric: str, wh
     if len(means) > 1:
         return [f"{model} has the highest {title} ({means[model]:.3f}), which no test supports: {why}"]
     own = _rows_by_model(intervals, metric).get(model)
-    spread = "" if own is None else f" (95% interval {interval(own['ci_low'], own['ci_high'], '')})"
+    spread = (
+        ", on too few groups for an interval"
+        if own is None
+        else f" (95% interval {interval(own['ci_low'], own['ci_high'], '')})"
+    )
     return [f"{model} reaches {title} {means[model]:.3f}{spread}."]
 
 

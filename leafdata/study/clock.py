@@ -58,7 +58,7 @@ class Clock:
 
     def _tell(self) -> None:
         paces = self._paces.values()
-        detail = f"{sum(pace.share == 1 for pace in paces)} of {len(paces)} jobs done"
+        detail = f"{sum(pace.share == 1 for pace in paces)} of {len(paces)} jobs ended"
         timed = {pace.model: pace.seconds for pace in paces if pace.seconds}
         if timed and (unfinished := [pace for pace in paces if pace.share < 1]):
             usual = sum(timed.values()) / len(timed)

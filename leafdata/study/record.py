@@ -62,6 +62,15 @@ class CostRecord(BaseModel):
     device: str
 
 
+class Account(BaseModel):
+    """The workspace's images, those `unused` by reason, those with `derived` boxes that only train, and --group-by."""
+
+    images: int
+    unused: dict[str, int]
+    derived: int
+    grouped_by: list[str]
+
+
 class StudyRecord(BaseModel):
     """`images` and `truth` hold the scored photos as they were when the study ran. `on` names another test set."""
 
@@ -77,6 +86,7 @@ class StudyRecord(BaseModel):
     costs: dict[str, CostRecord] = {}
     on: str = ""
     notes: list[str] = []
+    account: Account | None = None
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from leafdata.metrics.scores import mean_average_precisions
 from leafdata.study.answers import write_answers
 from leafdata.study.job import JobFolder, Order
 from leafdata.study.predicting import predict_files
-from leafdata.study.process import Listener
+from leafdata.study.process import Listener, News
 
 _STEPS_TO_FULL_MEMORY = 3
 _SECONDS_BETWEEN_NEWS = 0.25
@@ -106,6 +106,15 @@ class Work:
         return scores
 
 
+def _news_of(error: Exception) -> News:
+    if isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("out of memory", "can't allocate memory")
+    ):
+        return {"error": "it ran out of memory; lower --batch or --imgsz", "out_of_memory": True}
+    cause = str(error) if isinstance(error, LeafdataError | OSError) else f"{type(error).__name__}: {error}"
+    return {"error": ", ".join([cause, *getattr(error, "__notes__", ())])}
+
+
 def main(folder: str, device: str, threads: str, parent: str) -> int:
     end_with(int(parent))
     channel = os.fdopen(os.dup(1), "w", buffering=1)
@@ -117,16 +126,7 @@ def main(folder: str, device: str, threads: str, parent: str) -> int:
     try:
         Work(JobFolder(Path(folder)), device, int(threads), tell).run()
     except Exception as error:  # noqa: BLE001  whatever a detector raises is this job's failure, not the study's
-        exhausted = isinstance(error, MemoryError) or any(
-            words in str(error) for words in ("out of memory", "can't allocate memory")
-        )
-        cause = str(error) if isinstance(error, LeafdataError | OSError) else f"{type(error).__name__}: {error}"
-        tell(
-            {
-                "error": "it ran out of memory; lower --batch or --imgsz" if exhausted else cause,
-                "out_of_memory": exhausted,
-            }
-        )
+        tell(_news_of(error))
         traceback.print_exc()
         return 1
     finally:
