@@ -43,7 +43,7 @@ def cut_down(line):
     """One epoch and two folds; and only the plan, for models and recipes that would take minutes."""
     words = shlex.split(line.replace("--kfold 5", "--kfold 2"), comments=True)
     if words[0] not in ("train", "eval", "run"):
-        return words
+        return words + ["--imgsz=64"] * (words[0] == "models")
     models = [word for flag, word in pairwise(words) if flag == "-m"]
     return [*words, *SMALL, *["--dry-run"] * (words[0] == "run" or not all(map(QUICK_MODELS.fullmatch, models)))]
 

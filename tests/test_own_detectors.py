@@ -189,7 +189,7 @@ def test_scoring_on_other_data_leaves_out_what_the_models_saw():
     before, tested = leafdata.status(), leafdata.split().parts.set_index("counted").loc["photos", "test"]
     outcome = leafdata.evaluate([OWN], on="orchard", **QUICK).outcome
     assert outcome.summary["boxes"].iloc[-1] == 8 + tested
-    assert f"Of 38 photos in orchard, {30 - tested} are left out as seen, or kin of those." in outcome.notes
+    assert f"Of 38 photos in orchard, {30 - tested} are left out as seen, or grouped with those." in outcome.notes
     assert any("boxes of mildew" in note for note in outcome.notes)
     after = leafdata.status()
     assert (after.sources.equals(before.sources), after.trained_models, after.steps) == (True, 1, before.steps)
