@@ -39,7 +39,7 @@ def _data(study: Study) -> Iterator[str]:
     origin = f"another dataset, {record.on}," if record.on else listed(sorted(set(tested["source"])), 20)
     yield (
         f"{'In each fold the' if folded else 'The'} training part had {photos} photos and the validation part (val) "
-        f"{val}. The test photos, {len(tested):,} from {origin} in all, shared no group with those of their model."
+        f"{val}. No test photo, of {len(tested):,} from {origin} in all, shared a group with one that its model saw."
     )
     yield from record.notes
     if any(variants := [split.train_variants for split in splits]):
