@@ -34,7 +34,7 @@ def createml(name, label, x, y, width, height):
 
 
 EXPORTS = {
-    "YOLO": YOLO | {"data.yaml": "train: ../train/images\nnc: 2\nnames: ['rust', 'scab']\n\nroboflow:\n  version: 1"},
+    "YOLO": YOLO | {"data.yaml": "train: ../train/images\nnc: 2\nnames: ['rust', 'scab']\n\nroboflow:\n\tv: 1\n  w: 2"},
     "Darknet": BESIDE
     | {f"train/{A}.txt": RUST_ROW, f"valid/{B}.txt": SCAB_ROW}
     | dict.fromkeys(["train/_darknet.labels", "valid/_darknet.labels"], "rust\nscab"),

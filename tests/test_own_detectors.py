@@ -44,7 +44,7 @@ def test_an_edit_to_any_file_that_the_model_imports_changes_it_and_no_other_edit
 
 
 def test_first_attempts_at_naming_models_are_told_the_way():
-    with pytest.raises(leafdata.UsageError, match=r'"FILE\.py:Path"'):
+    with pytest.raises(leafdata.UsageError, match=r'"FILE\.py:CLASS"'):
         leafdata.evaluate(["yolov8n", Path])
     assert "takes one -m" in run("train", "-m", "yolov8n", "-m", OWN).stderr
 

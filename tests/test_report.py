@@ -51,6 +51,8 @@ def test_every_table_and_figure_is_there_in_every_form(erring):
     write("results/tables", {"mine.csv": "kept"})
     leafdata.rebuild_report(out="results")
     assert (Path("results/tables/mine.csv").exists(), Path("results/tables/by-plot.csv").exists()) == (True, False)
+    write("results", {".written.json": ["methods.txt", "errors.csv", "suspects.csv", "bundle.zip"]})
+    assert "methods.tex is not from a report" in run("report", "--out", "results").stderr
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from leafdata.core.errors import LeafdataError
+
 _INSTALLED = ("site-packages", "dist-packages")
 
 
@@ -20,7 +22,11 @@ def own_files(file: Path, module: str) -> list[Path]:
 
 
 def _imported_by(file: Path, root: Path) -> Iterator[Path]:
-    for node in ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ():
+    try:
+        tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
+    except SyntaxError as error:
+        raise LeafdataError(f"{file}, line {error.lineno}: {error.msg}.") from error
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield from _files_along(root, alias.name)

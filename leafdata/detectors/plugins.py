@@ -34,7 +34,7 @@ class Plugin:
 
     def definition(self) -> str:
         kind = self._class()
-        source = b"".join(map(Path.read_bytes, own_files(Path(inspect.getfile(kind)), kind.__module__)))
+        source = b"".join(map(Path.read_bytes, _files_of(kind)))
         return f"{kind.__qualname__}:{content_hash(source)}:{getattr(kind, 'version', '')}"
 
     def cost(self, classes: int, imgsz: int) -> Cost:
@@ -77,10 +77,8 @@ class Plugin:
         try:
             yield
         except Exception as error:
-            files = own_files(Path(inspect.getfile(kind := self._class())), kind.__module__)
-            for frame in [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename) in files][
-                -1:
-            ]:
+            files, frames = _files_of(self._class()), traceback.extract_tb(error.__traceback__)
+            if frame := next((each for each in reversed(frames) if Path(each.filename) in files), None):
                 error.add_note(f"at {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}")
             raise
 
@@ -116,6 +114,10 @@ class Plugin:
         return kind
 
 
+def _files_of(kind: type) -> list[Path]:
+    return own_files(Path(inspect.getfile(kind)), kind.__module__)
+
+
 def _imported(place: str) -> object:
     """A module may lie in the current folder, and a file may import its neighbours, as when Python runs them."""
     file = Path(place).resolve() if place.endswith(".py") else None
@@ -124,7 +126,7 @@ def _imported(place: str) -> object:
     if file is None:
         importlib.invalidate_caches()
         return importlib.import_module(place)
-    specification = importlib.util.spec_from_file_location(f"leafdata_plugin_{file.stem}", file)
+    specification = importlib.util.spec_from_file_location(f"leafdata_plugin_{file.stem}".replace(".", "_"), file)
     if specification is None or specification.loader is None:
         raise ImportError(file)
     module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)

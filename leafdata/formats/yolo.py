@@ -119,7 +119,9 @@ def parse_class_list(text: str, path: Path) -> list[str]:
 
 def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
     # Only `names` is parsed: the paths are another machine's, and "D:\Users" in quotes is not even YAML.
-    block = re.search(r"^['\"]?names['\"]?[ \t]*:.*(\n([\s#\]}'\"-].*|$))*", "\n".join(text.splitlines()), re.MULTILINE)
+    block = re.search(
+        r"^['\"]?names['\"]?[ \t]*:.*(\n([ \t#\]}'\"-].*|$))*", "\n".join(text.splitlines()), re.MULTILINE
+    )
     if not block:
         return None
     try:

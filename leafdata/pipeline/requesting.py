@@ -52,11 +52,7 @@ def wishes_of(options: TrainingOptions, kfold: int | None = None) -> dict[str, o
 
 
 def checked_protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object], models: Sequence[str]) -> Recipe:
-    for model in models if isinstance(models, Sequence) else [models]:
-        if not isinstance(model, str | Path):
-            kind = model if isinstance(model, type) else type(model)
-            raise UsageError(f'Each job runs in a process of its own, so name the class as "FILE.py:{kind.__name__}".')
-    protocol = load_recipe(recipe).with_settings({**wishes, "models": as_names(models) or wishes.get("models")})
+    protocol = load_recipe(recipe).with_settings({**wishes, "models": _model_names(models) or wishes.get("models")})
     for name in protocol.models:
         definition_of(name)
     if not protocol.models:
@@ -66,6 +62,13 @@ def checked_protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object], 
         raise UsageError(f"{listed(sorted(twice))} is named twice. To repeat a model, use --seeds.")
     all_have_weights = with_weights(protocol.models) == protocol.models
     return protocol.with_settings({"pretrained": True}) if all_have_weights and "pretrained" not in wishes else protocol
+
+
+def _model_names(models: Sequence[str]) -> list[str]:
+    try:
+        return as_names(models)
+    except TypeError as error:
+        raise UsageError('Each job runs in a process of its own, so name a class as text: "FILE.py:CLASS".') from error
 
 
 def start_notes(protocol: Recipe) -> list[str]:

@@ -65,9 +65,8 @@ def bundle(study: Study, setting: Setting, reported: Mapping[str, bytes]) -> mem
 def _job_files(study: Study) -> Iterator[tuple[str, bytes]]:
     for job in study.record.jobs:
         folder = study.folder(job)
-        for path in filter(
-            Path.exists, (folder.predictions(job.predictions), folder.seen, folder.receipt, folder.epochs)
-        ):
+        paths = folder.predictions(job.predictions), folder.seen, folder.receipt, folder.epochs
+        for path in filter(Path.exists, paths):
             yield path.relative_to(study.runs).as_posix(), path.read_bytes()
 
 
