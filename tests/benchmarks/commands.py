@@ -14,6 +14,7 @@ from leafdata.core.recipe import recipe_file
 
 SIZES = [int(size) for size in os.environ.get("SIZES", "200 5000 50000").split()]
 GUESSES = [f"{name}={Path(__file__).with_name('guessing.py')}:{name}" for name in ("Guess", "OtherGuess")]
+PEER_MINUTES = float(os.environ.get("PEER_MINUTES", "inf"))
 SPEAKING = "progress = leafdata.Progress(); progress.say = lambda text: print(text, flush=True); "
 
 
@@ -64,17 +65,23 @@ def steps(size):
     ]  # fmt: skip
 
 
-def _measured(step):
-    """The costs through the CLI and through the API, each in a folder of its own, and the peer's."""
+def _measured(step, size, pace):
+    """The costs through the CLI and through the API, each in a folder of its own, and the peer's.
+
+    `pace` has each peer's seconds for a photo at the last size, by which a slow one is left out at the largest.
+    """
     until = "The app is at" if step.command.startswith("app") else None
     with chdir("cli"):
         by_cli = cli(*shlex.split(step.command), until=until)
     with chdir("api"):
         by_api = api(f"{SPEAKING}leafdata.{step.call}", until=until)
-    with scratch():
-        costs = by_cli, by_api, peer(*step.peer[1:]) if step.peer else None
-    print(step.command.split()[0], *costs, file=sys.stderr, flush=True)
-    return costs
+    by_peer = None
+    if step.peer and (size < max(SIZES) or pace.get(step.peer[0], 0) * size <= 60 * PEER_MINUTES):
+        with scratch():
+            by_peer = peer(*step.peer[1:])
+        pace[step.peer[0]] = by_peer.seconds / size
+    print(size, step.command.split()[0], by_cli, by_api, by_peer, file=sys.stderr, flush=True)
+    return by_cli, by_api, by_peer
 
 
 def _print_row(step, by_size):
@@ -83,18 +90,18 @@ def _print_row(step, by_size):
         f"{by_cli.seconds:.1f}, {by_api.seconds:.1f} s; {max(by_cli.megabytes, by_api.megabytes):,.0f} MB"
         for by_cli, by_api, _ in by_size
     ]
-    ratios = [f"{costs[2].seconds / ours:.1f}x" for costs, ours in zip(by_size, slower, strict=True) if step.peer]
+    ratios = [f"{costs[2].seconds / ours:.1f}x" for costs, ours in zip(by_size, slower, strict=True) if costs[2]]
     growth, rival = f"{slower[-1] / slower[-2]:.1f}x" if slower[1:] else "", "".join(step.peer[:1])
     print(f"| `{step.command.split()[0]}` | {' | '.join(cells)} | {growth} | {rival} {', '.join(ratios)} |")
 
 
 def commands():
-    by_size = []
+    by_size, pace = [], {}
     for size in SIZES:
         with scratch(), mongodb() as os.environ["FIFTYONE_DATABASE_URI"]:
             for way in ("cli", "api"):
                 Path(way).mkdir()
-            by_size.append([_measured(step) for step in steps(size)])
+            by_size.append([_measured(step, size, pace) for step in steps(size)])
             pages = {page.name: page.stat().st_size / 1e6 for page in Path("cli").rglob("*.html")}
             print(f"    pages at {size:,}, in MB: {pages}", file=sys.stderr)
             if kept := os.environ.get("KEEP_PAGES_IN"):

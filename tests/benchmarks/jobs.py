@@ -77,7 +77,7 @@ def augment():
 
 
 def scale():
-    for photos in (10_000, 100_000):
+    for photos in (100_000, 10_000):
         with scratch():
             cli("ingest", sources.distinct_photos(photos))
             print_row("dedupe", f"{photos:,} drawn", cli("dedupe"))
