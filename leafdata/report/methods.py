@@ -59,7 +59,7 @@ def _account(account: Account) -> Iterator[str]:
 
 def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     train, own = study.record.recipe.train, [each.job for each in scored if not each.job.outside]
-    if plugins := list(dict.fromkeys(job.model for job in own if study.receipt(job).get("loop") == "own")):
+    if plugins := list(dict.fromkeys(job.model for job in own if study.has_own_loop(job))):
         yield f"{listed(plugins, 20)} had training code of its own, with photos of up to {train.imgsz} px."
     own = [job for job in own if job.model not in plugins]
     if outside := list(dict.fromkeys(each.job.model for each in scored if each.job.outside)):

@@ -29,7 +29,7 @@ def notes(
     if blind := list(dict.fromkeys(each.job.model for each in scored if "val" not in each.means.index)):
         yield f"{listed(blind)}: with no val predictions, the confidence threshold is {THRESHOLD_WITHOUT_EVIDENCE}."
     idle = list(summary.loc[(summary["class"] == MEAN) & (summary["map50"] < NEXT_TO_NOTHING), "model"])
-    plugins = {each.job.model for each in scored if study.receipt(each.job).get("loop") == "own"}
+    plugins = {each.job.model for each in scored if study.has_own_loop(each.job)}
     if own := [model for model in idle if model not in outside]:
         advice = " First check that `predict` gives pixels, not shares." if plugins.intersection(own) else ""
         remedy = f"Train for longer, or at a larger --imgsz.{advice}"

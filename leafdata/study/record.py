@@ -106,6 +106,10 @@ class Study:
         path = self.folder(job).receipt
         return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
+    def has_own_loop(self, job: JobRecord) -> bool:
+        """Whether a user's class trained it, and not leafdata's loop."""
+        return self.receipt(job).get("loop") == "own"
+
     @cached_property
     def dataset(self) -> Dataset:
         images = pd.DataFrame(self.record.images).set_index("id")
