@@ -82,7 +82,7 @@ def _locate(t, height, width, length):
     each direction apart; and whether it lies inside the picture."""
     route, area = tl.program_id(2).to(tl.int64), height * width
     place = tl.program_id(0) * length + t
-    inside = place < area
+    inside = tl.where(place < area, True, False)  # Triton's interpreter takes a bare comparison for an integer
     place = tl.minimum(place, area - 1)
     place = tl.where(route % 2 == 1, area - 1 - place, place)
     place = tl.where(route % 4 >= 2, place % height * width + place // height, place)
