@@ -4,7 +4,7 @@ Keypoints are blobs of the Hessian at five scales, described by the slopes aroun
 """
 
 import functools
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -129,7 +129,8 @@ _PULL = (_AROUND * np.exp(-((abs(_AROUND) / 3.4) ** 2) / 2)).astype(np.complex64
 
 def _sampled(levels: MatLike, at: Points) -> MatLike:
     pairs = at.view(np.float32).reshape(*at.shape, 2)
-    return cv2.remap(levels, pairs, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    no_second_map: Any = None  # which OpenCV 4's type hints do not allow, and 5 needs
+    return cv2.remap(levels, pairs, no_second_map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _skew(picture: MatLike) -> complex:
