@@ -1,7 +1,7 @@
 """The commands that prepare data."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -13,18 +13,18 @@ from leafdata.core.progress import Progress
 app = typer.Typer()
 _PANEL = "Data"
 
-RecipeOption: TypeAlias = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
-SetOption: TypeAlias = Annotated[
+RecipeOption = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
+SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Replace a key of the recipe, as in lr0=0.02. Repeatable."),
 ]
-KeepCopiesOption: TypeAlias = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
-FilesArgument: TypeAlias = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
-EncodingOption: TypeAlias = Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")]
-_Findings: TypeAlias = Annotated[
+KeepCopiesOption = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
+FilesArgument = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]
+EncodingOption = Annotated[str | None, Option(metavar="NAME", help="That of text which is not UTF-8.")]
+_Findings = Annotated[
     list[str] | None, Option("--finding", metavar="NAME", help="A finding of `check`, such as blur. Repeatable.")
 ]
-_Rename: TypeAlias = Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")]
+_Rename = Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class. Repeatable.")]
 
 
 @command(app, _PANEL)

@@ -1,7 +1,7 @@
 """The commands that find kin and keep it on one side of a split."""
 
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -14,8 +14,8 @@ from leafdata.core.progress import Progress
 app = typer.Typer()
 _PANEL = "Copies and splits"
 
-_Files: TypeAlias = Annotated[list[str], Argument(help="Paths, their ends, patterns or image ids.")]
-_GroupBy: TypeAlias = Annotated[
+_Files = Annotated[list[str], Argument(help="Paths, their ends, patterns or image ids.")]
+_GroupBy = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Images that agree in these metadata columns are one group; or `none`. Repeatable."),
 ]

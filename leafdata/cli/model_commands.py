@@ -2,7 +2,7 @@
 
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -16,15 +16,11 @@ from leafdata.core.progress import Progress
 app = typer.Typer()
 _PANEL = "Detectors"
 
-DeviceOption: TypeAlias = Annotated[
-    str | None, Option(metavar="NAME", help="cpu, mps or a GPU's number; by default the best.")
-]
-_Photos: TypeAlias = Annotated[list[Path], Argument(help="Files or folders.")]
-_Trained: TypeAlias = Annotated[
-    list[str] | None, Option("--model", "-m", metavar="MODEL", help="By default the last trained.")
-]
-_Fold: TypeAlias = Annotated[int | None, Option(metavar="N", help="Use the model of this fold.")]
-_Number: TypeAlias = Annotated[int | None, Option(metavar="N", help="In place of the recipe's.")]
+DeviceOption = Annotated[str | None, Option(metavar="NAME", help="cpu, mps or a GPU's number; by default the best.")]
+_Photos = Annotated[list[Path], Argument(help="Files or folders.")]
+_Trained = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help="By default the last trained.")]
+_Fold = Annotated[int | None, Option(metavar="N", help="Use the model of this fold.")]
+_Number = Annotated[int | None, Option(metavar="N", help="In place of the recipe's.")]
 
 TRAINING: Shared = {
     "epochs": (_Number, None),

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 import rich.box
@@ -33,7 +33,7 @@ class Note(NamedTuple):
     style: str = "yellow"
 
 
-Lines: TypeAlias = Iterator[str | Table | Note | Next]
+type Lines = Iterator[str | Table | Note | Next]
 
 
 def tolerate_any_text() -> None:

@@ -7,22 +7,23 @@ import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from leafdata.core.errors import LIBGL_REMEDY, LeafdataError, UsageError, lacks_libgl
 
-WorkspaceOption: TypeAlias = Annotated[
+# Options are plain aliases: typer drops, without a word, an option inside a `type` statement.
+WorkspaceOption = Annotated[
     Path | None,
     typer.Option(
         "--workspace", "-w", metavar="DIR", help="The workspace; by default LEAFDATA_WORKSPACE or ./leafdata-workspace."
     ),
 ]
 
-Command: TypeAlias = Callable[..., object]
-Shared: TypeAlias = dict[str, tuple[object, object]]  # options by name: each one's annotation and default
+type Command = Callable[..., object]
+type Shared = dict[str, tuple[object, object]]  # options by name: each one's annotation and default
 
 _OF_ALL: Shared = {
     "context": (typer.Context, None),

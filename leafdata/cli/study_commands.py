@@ -1,7 +1,7 @@
 """The commands that compare detectors and show the results."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -15,15 +15,15 @@ from leafdata.core.progress import Progress
 app = typer.Typer()
 _PANEL, _WHOLE_JOB = "Results", "The whole job"
 
-_Models: TypeAlias = Annotated[
+_Models = Annotated[
     list[str] | None,
     Option("--model", "-m", metavar="MODEL", help="Repeatable; the first is the baseline. By default the recipe's."),
 ]
-_Kfold: TypeAlias = Annotated[int | None, Option(metavar="K", help="Use this many folds, not the hold-out split.")]
-_Out: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="By default `results` in the workspace.")]
-_Run: TypeAlias = Annotated[str | None, Argument(help="One of `leafdata runs`; by default the latest.")]
-_By: TypeAlias = Annotated[list[str] | None, Option(metavar="COLUMN", help="Also slice the scores by this metadata.")]
-_Verify: TypeAlias = Annotated[bool, Option("--verify", help="Score again with pycocotools, and compare.")]
+_Kfold = Annotated[int | None, Option(metavar="K", help="Use this many folds, not the hold-out split.")]
+_Out = Annotated[Path | None, Option(metavar="DIR", help="By default `results` in the workspace.")]
+_Run = Annotated[str | None, Argument(help="One of `leafdata runs`; by default the latest.")]
+_By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Also slice the scores by this metadata.")]
+_Verify = Annotated[bool, Option("--verify", help="Score again with pycocotools, and compare.")]
 
 _SCORING: Shared = {
     "protocol": (

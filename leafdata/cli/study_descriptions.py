@@ -1,7 +1,5 @@
 """What the results of work with models say to a person. A function is named after its kind of result."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import pandas as pd

@@ -1,6 +1,6 @@
 """The one box convention: corners `x1, y1, x2, y2`, in pixels of the upright image, from its top left edge."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:  # worker processes start faster without it
     import pandas as pd
 
-Box: TypeAlias = tuple[float, float, float, float]
-Floats: TypeAlias = NDArray[np.float64]
+type Box = tuple[float, float, float, float]
+type Floats = NDArray[np.float64]
 
 CORNERS = ["x1", "y1", "x2", "y2"]
 
@@ -24,7 +24,7 @@ def around(outline: tuple[float, ...]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def corners(table: "pd.DataFrame") -> Floats:
+def corners(table: pd.DataFrame) -> Floats:
     """The boxes of a table, as an (n, 4) array."""
     return table[CORNERS].to_numpy(dtype=np.float64)
 

@@ -25,7 +25,7 @@ class Dataset:
     boxes: pd.DataFrame
     classes: tuple[str, ...]
 
-    def where(self, keep: "pd.Series[bool]") -> "Dataset":
+    def where(self, keep: pd.Series[bool]) -> Dataset:
         """The chosen images, with their boxes."""
         images = self.images[keep]
         return replace(self, images=images, boxes=self.boxes[self.boxes["image_id"].isin(images.index)])

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 
-def components(names: "pd.Index[str]", links: pd.DataFrame) -> NDArray[np.int64]:
+def components(names: pd.Index[str], links: pd.DataFrame) -> NDArray[np.int64]:
     """For each name the number, from 0, of its connected set. A link joins its `first` and its `second`."""
     from scipy.sparse import coo_array, csgraph
 

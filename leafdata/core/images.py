@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pillow_heif
@@ -18,8 +17,8 @@ from PIL import ExifTags, Image
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 
-Pixels: TypeAlias = NDArray[np.uint8]
-Source: TypeAlias = Path | bytes
+type Pixels = NDArray[np.uint8]
+type Source = Path | bytes
 
 Image.init()
 pillow_heif.register_heif_opener()

@@ -4,14 +4,11 @@ import sqlite3
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.parallel import in_processes, in_threads
 from leafdata.core.progress import Progress
-
-Item = TypeVar("Item")
-Fetched = TypeVar("Fetched")
 
 _BETWEEN_COMMITS = 2000
 
@@ -32,7 +29,7 @@ class Memo:
         if isinstance(error, sqlite3.DatabaseError):
             raise LeafdataError(f"{self._file}: {error}. It is a cache, and safe to delete.") from error
 
-    def fill(
+    def fill[Item, Fetched](
         self,
         items: Mapping[str, Item],
         fetch: Callable[[Item], Fetched],

@@ -5,13 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
-from itertools import islice
-from typing import TypeVar
+from itertools import batched, islice
 
 from leafdata.core.progress import SILENT, Progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_THREADS = 8  # each may hold a full-size photo
 _WORTH_PROCESSES = 400  # against half a second to start them
@@ -19,24 +15,24 @@ _WORTH_PROCESSES = 400  # against half a second to start them
 
 def cores() -> int:
     """The cores that this process may use, which under a scheduler is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], task: str = "", progress: Progress = SILENT
 ) -> Iterator[Result]:
     """Yield `work(item)` in order, running only a little ahead of the consumer so that memory stays flat."""
     threads = min(cores(), MOST_THREADS)
     size = max(1, min(16, len(items) // (threads * 8)))
     with ThreadPoolExecutor(threads) as pool:
-        tasks = (partial(_each, work, batch) for batch in batches(items, size))
+        tasks = (partial(_each, work, batch) for batch in batched(items, size))
         for done, result in enumerate(_in_order(pool, tasks, 2 * threads), 1):
             if done % size == 0 or done == len(items):
                 progress.update(task, done, len(items))
             yield result
 
 
-def in_processes(
+def in_processes[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], effort: int, batch: int = 32
 ) -> Iterator[Result]:
     """As `in_threads`, for work of many short steps, over which threads would queue for the GIL.
@@ -44,7 +40,7 @@ def in_processes(
     `work` must be a function of a module that is quick to import. `effort` is the whole of it, in steps of a few
     milliseconds.
     """
-    workers, tasks = min(cores(), MOST_THREADS), (partial(_on_one_core, work, each) for each in batches(items, batch))
+    workers, tasks = min(cores(), MOST_THREADS), (partial(_on_one_core, work, each) for each in batched(items, batch))
     if effort < _WORTH_PROCESSES or workers == 1:
         return (result for task in tasks for result in task())
     # Unlike multiprocessing, it does not run the user's script again in each process.
@@ -57,16 +53,11 @@ def in_processes(
     return _in_order(pool, tasks, 4 * workers)
 
 
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
-
-
-def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+def _each[Item, Result](work: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
     return [work(item) for item in batch]
 
 
-def _in_order(pool: Executor, tasks: Iterator[Callable[[], list[Result]]], most_ahead: int) -> Iterator[Result]:
+def _in_order[Result](pool: Executor, tasks: Iterator[Callable[[], list[Result]]], most_ahead: int) -> Iterator[Result]:
     ahead = deque(map(pool.submit, islice(tasks, most_ahead)))
     while ahead:
         results = ahead.popleft().result()
@@ -74,7 +65,7 @@ def _in_order(pool: Executor, tasks: Iterator[Callable[[], list[Result]]], most_
         yield from results
 
 
-def _on_one_core(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+def _on_one_core[Item, Result](work: Callable[[Item], Result], batch: Sequence[Item]) -> list[Result]:
     import cv2
 
     bytes(2**24)  # once it has freed a block this large, glibc stops handing every small array back to the system

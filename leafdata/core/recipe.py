@@ -4,7 +4,7 @@ import re
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -14,11 +14,11 @@ from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.core.text import read_bytes
 from leafdata.core.words import listed
 
-Metric: TypeAlias = Literal["precision", "recall", "map50", "map50_95"]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
-NotNegative: TypeAlias = Annotated[float, Field(ge=0)]
+type Metric = Literal["precision", "recall", "map50", "map50_95"]
+type Share = Annotated[float, Field(ge=0, le=1)]
+type NotNegative = Annotated[float, Field(ge=0)]
 
-Names: TypeAlias = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+type Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 _MOST_ALIASES = 30
 _PACKAGE = Path(__file__).parents[1]
@@ -124,7 +124,7 @@ class Recipe(_Section):
                 raise ValueError(f"{name} is not among the findings of check: {listed(KINDS, 20)}")
         return findings
 
-    def with_settings(self, settings: Mapping[str, object]) -> "Recipe":
+    def with_settings(self, settings: Mapping[str, object]) -> Recipe:
         """A copy with `split.seed` and the like replaced. A bare key is a training setting; None changes nothing."""
         document = self.model_dump()
         for key, value in settings.items():

@@ -14,7 +14,7 @@ def longest_run(photos: int) -> int:
     return int(_SHORT_RUN * 2 ** (max(1, photos // 125).bit_length() - 1))
 
 
-def lineage(images: pd.DataFrame) -> "pd.Series[str]":
+def lineage(images: pd.DataFrame) -> pd.Series[str]:
     """A name that the versions of one photo share, or nothing."""
     by_stem = images["source"] + "/" + images["stem"]
     stems = images["rewritten"].groupby(by_stem)
@@ -22,13 +22,13 @@ def lineage(images: pd.DataFrame) -> "pd.Series[str]":
     return images["uuid"].where(images["uuid"] != "", by_stem.where(trusted, ""))
 
 
-def lineage_by_hash(images: pd.DataFrame) -> "pd.Series[str]":
+def lineage_by_hash(images: pd.DataFrame) -> pd.Series[str]:
     """In order of hash."""
     names = lineage(images).sort_values(ascending=False)
     return names.groupby(images["sha256"]).first()
 
 
-def keys(images: pd.DataFrame, photos: int) -> Iterator[tuple[str, "pd.Series[str]"]]:
+def keys(images: pd.DataFrame, photos: int) -> Iterator[tuple[str, pd.Series[str]]]:
     """For each rule, the key of each image that has one."""
     names = lineage(images)
     yield "uuid", names[images["uuid"] != ""]
@@ -40,7 +40,7 @@ def keys(images: pd.DataFrame, photos: int) -> Iterator[tuple[str, "pd.Series[st
     yield "column", images.loc[images["column"] != "", "column"]
 
 
-def _bursts(images: pd.DataFrame) -> "pd.Series[str]":
+def _bursts(images: pd.DataFrame) -> pd.Series[str]:
     times = pd.to_datetime(images["taken_at"], format="%Y-%m-%dT%H:%M:%S", errors="coerce")
     shots = images[["source"]].assign(time=times).dropna().sort_values(["source", "time"], kind="stable")
     starts = ~(shots.groupby("source")["time"].diff() <= _BURST_GAP)
@@ -48,6 +48,6 @@ def _bursts(images: pd.DataFrame) -> "pd.Series[str]":
     return _in_blocks(starts.cumsum().astype("str"), pd.Series(range(len(shots)), shots.index), _SHORT_RUN)
 
 
-def _in_blocks(runs: "pd.Series[str]", order: "pd.Series[int]", length: int) -> "pd.Series[str]":
+def _in_blocks(runs: pd.Series[str], order: pd.Series[int], length: int) -> pd.Series[str]:
     block = (order.groupby(runs).rank(method="dense").astype(int) - 1) // length
     return runs + " #" + block.astype("str")

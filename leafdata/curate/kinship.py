@@ -87,7 +87,7 @@ def _judged(images: pd.DataFrame, matches: pd.DataFrame) -> tuple[pd.DataFrame, 
     return pd.concat([links, all_copies[all_copies["first"].map(joined) != all_copies["second"].map(joined)]]), places
 
 
-def _rules(matches: pd.DataFrame, one: pd.DataFrame, other: pd.DataFrame) -> tuple["pd.Series[str]", pd.DataFrame]:
+def _rules(matches: pd.DataFrame, one: pd.DataFrame, other: pd.DataFrame) -> tuple[pd.Series[str], pd.DataFrame]:
     """Whether each match, of `one` with `other`, is a copy, an overlap or a shot; and the places of the copies."""
     may_be_one = ~_are_two_exposures(one, other)
     named_alike = ((one["lineage"] == other["lineage"]) & (one["lineage"] != "")).to_numpy()
@@ -98,13 +98,13 @@ def _rules(matches: pd.DataFrame, one: pd.DataFrame, other: pd.DataFrame) -> tup
     return pd.Series("shot", matches.index).mask(overlap, "overlap").mask(copy, "copy"), places
 
 
-def _are_two_exposures(one: pd.DataFrame, other: pd.DataFrame) -> "pd.Series[bool]":
+def _are_two_exposures(one: pd.DataFrame, other: pd.DataFrame) -> pd.Series[bool]:
     two_frames = (one["video"] == other["video"]) & (one["frame"] != other["frame"]) & (one["video"] != "")
     two_times = (one["taken_at"] != other["taken_at"]) & (one["taken_at"] != "") & (other["taken_at"] != "")
     return two_frames | two_times
 
 
-def _without_chains(images: pd.DataFrame, photo: "pd.Series[str]", links: pd.DataFrame) -> NDArray[np.bool_]:
+def _without_chains(images: pd.DataFrame, photo: pd.Series[str], links: pd.DataFrame) -> NDArray[np.bool_]:
     """Which links to keep: shots that look alike join, the likest first, only up to the length of a run."""
     shots = (links["rule"] == "shot").to_numpy()
     group = pd.Series(components(images.index, links[~shots]), images.index)
@@ -115,13 +115,13 @@ def _without_chains(images: pd.DataFrame, photo: "pd.Series[str]", links: pd.Dat
     return kept
 
 
-def _chained(keys: "pd.Series[str]", rule: str) -> pd.DataFrame:
+def _chained(keys: pd.Series[str], rule: str) -> pd.DataFrame:
     """A link from the first image of each key to each of the others."""
     ids = keys.index.to_series().astype("str")
     first = ids.groupby(keys).transform("first")
     return pd.DataFrame({"first": first, "second": ids, "rule": rule, "likeness": np.nan})[first != ids]
 
 
-def _named_components(images: pd.DataFrame, links: pd.DataFrame) -> "pd.Series[str]":
+def _named_components(images: pd.DataFrame, links: pd.DataFrame) -> pd.Series[str]:
     """Each image's connected component, named by its lowest content hash, so that file names and order play no part."""
     return images["sha256"].str[:12].groupby(components(images.index, links)).transform("first")

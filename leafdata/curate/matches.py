@@ -40,11 +40,11 @@ def share_inside(maps: NDArray[np.floating]) -> Floats:
     return np.concatenate([(abs(piece @ _GRID) <= 0.5).all(axis=1).mean(axis=1) for piece in pieces])
 
 
-def is_one_exposure(matches: pd.DataFrame) -> "pd.Series[bool]":
+def is_one_exposure(matches: pd.DataFrame) -> pd.Series[bool]:
     return (matches["likeness"] >= _ONE_EXPOSURE) & ((matches["unlike"] < _UNTOUCHED) | ~_is_still(matches))
 
 
-def is_plain_copy(matches: pd.DataFrame) -> "pd.Series[bool]":
+def is_plain_copy(matches: pd.DataFrame) -> pd.Series[bool]:
     """Whether the pixels alone say so. In doubt they do not, since that loses no photo."""
     moved_on = is_panned(matches, _SAME_ZOOM) & (matches[["x0", "y0"]].abs().max(axis="columns") > _MOVED_ON)
     return (
@@ -52,7 +52,7 @@ def is_plain_copy(matches: pd.DataFrame) -> "pd.Series[bool]":
     )
 
 
-def is_copy(matches: pd.DataFrame, named_alike: NDArray[np.bool_]) -> "pd.Series[bool]":
+def is_copy(matches: pd.DataFrame, named_alike: NDArray[np.bool_]) -> pd.Series[bool]:
     """Where the names agree too, the pixels need agree less."""
     likely = (matches["likeness"] >= _ONE_EXPOSURE_IF_NAMED_SO) & named_alike & show_the_same(matches)
     return likely | is_plain_copy(matches)
@@ -64,12 +64,12 @@ def show_the_same(matches: pd.DataFrame) -> NDArray[np.bool_]:
     return np.minimum(share_inside(maps), share_inside(np.linalg.inv(maps))) >= MOST_OF_IT
 
 
-def is_panned(matches: pd.DataFrame, tolerance: float = 0.2) -> "pd.Series[bool]":
+def is_panned(matches: pd.DataFrame, tolerance: float = 0.2) -> pd.Series[bool]:
     """Whether one picture is the other shifted, like the next tile of a map or the next shot along a row."""
     return (matches[["xx", "xy", "yx", "yy"]] - [1, 0, 0, 1]).abs().max(axis="columns") < tolerance
 
 
-def is_backdrop(matches: pd.DataFrame) -> "pd.Series[bool]":
+def is_backdrop(matches: pd.DataFrame) -> pd.Series[bool]:
     """Whether what agrees is a watermark, border or backdrop: it keeps its place in the frame while the rest changes.
 
     A retouched copy does so too. But it agrees nearly everywhere, and a photo has few of them.

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from leafdata.core.dataset import Dataset
 from leafdata.core.findings import found
 
-_Values: TypeAlias = "pd.Series[float]"
+type _Values = "pd.Series[float]"
 
 _LEAST_PEERS = 12  # a smaller source is judged against the whole workspace
 _UNUSUAL = 2.5  # robust standard deviations
@@ -26,7 +25,7 @@ _SMALL_SHARE, _SMALL, _HOPELESSLY_SMALL = 0.4, 320, 64
 class _Peers:
     """The photos that each is judged against."""
 
-    def __init__(self, sources: "pd.Series[str]") -> None:
+    def __init__(self, sources: pd.Series[str]) -> None:
         self._sources = sources.where(sources.groupby(sources).transform("size") >= _LEAST_PEERS)
 
     def usual(self, values: _Values) -> _Values:
@@ -42,7 +41,7 @@ def photo_findings(images: pd.DataFrame, measures: pd.DataFrame) -> Iterator[pd.
     """`measures` has a row of `Measures` for each image."""
     peers = _Peers(images["source"])
 
-    def flagged(finding: str, which: "pd.Series[bool]", detail: str, values: _Values) -> pd.DataFrame:
+    def flagged(finding: str, which: pd.Series[bool], detail: str, values: _Values) -> pd.DataFrame:
         own, usual = values[which], peers.usual(values)[which]
         details = [detail.format(*pair) for pair in zip(own, usual, strict=True)]
         return found(finding, pd.DataFrame({"image_id": own.index}), details, (own - usual).abs().to_numpy())
@@ -83,7 +82,7 @@ def redundant_shots(dataset: Dataset, sharpness: _Values, links: pd.DataFrame) -
     return found("redundant", pd.DataFrame({"image_id": details.index}), details.tolist(), 0)
 
 
-def _exposure(measures: pd.DataFrame, peers: _Peers) -> tuple["pd.Series[bool]", "pd.Series[bool]"]:
+def _exposure(measures: pd.DataFrame, peers: _Peers) -> tuple[pd.Series[bool], pd.Series[bool]]:
     brightness, burnt = measures["brightness"], measures["burnt"]
     light = peers.oddness(brightness, 10)
     over = ((light > _UNUSUAL) & (brightness > _BRIGHT)) | ((light > _UNUSUAL - 1) & (burnt > _BURNT))

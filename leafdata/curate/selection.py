@@ -22,7 +22,7 @@ def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     derived = _has(images, kept[kept["derived"]])
     excluded = images["problem"].mask(images["reason"] != "", images["reason"])
 
-    def exclude(which: "pd.Series[bool]", reason: str) -> None:
+    def exclude(which: pd.Series[bool], reason: str) -> None:
         excluded[which & (excluded == "")] = reason
 
     exclude(_has(images, boxes) & ~_has(images, kept) & ~picked, DROPPED)
@@ -40,11 +40,11 @@ def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"derived": derived, "excluded": excluded, "scored": scorable & ~(derived & any_drawn)})
 
 
-def _has(images: pd.DataFrame, boxes: pd.DataFrame) -> "pd.Series[bool]":
+def _has(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.Series[bool]:
     return pd.Series(images.index.isin(boxes["image_id"]), images.index)
 
 
-def photo_shares(images: pd.DataFrame, boxes: pd.DataFrame) -> "pd.Series[float]":
+def photo_shares(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.Series[float]:
     """The share of its photo that each box covers."""
     return pd.Series(areas(corners(boxes)), boxes.index) / boxes["image_id"].map(images["width"] * images["height"])
 
@@ -67,7 +67,7 @@ def _in_conflict(copies: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
     return list(rivals.loc[opinions > 1, "photo"])
 
 
-def _spares(copies: pd.DataFrame) -> "pd.Index[str]":
+def _spares(copies: pd.DataFrame) -> pd.Index[str]:
     worse = ["unpicked", "derived", "train_only", "bare", "augmented", "padded", "view", "fewer_pixels"]
     ranked = copies.assign(fewer_pixels=-copies["width"] * copies["height"]).sort_values(
         [*worse, "sha256", "labels_hash", "source_path"]

@@ -1,7 +1,6 @@
 """Grouped, stratified splits that keep what they have assigned."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from leafdata.curate import balance
 from leafdata.curate.selection import SPARE
 
 # For each scheme, the slot of each content hash. Every choice of settings has schemes of its own.
-Placements: TypeAlias = Mapping[str, "pd.Series[str]"]
+type Placements = Mapping[str, "pd.Series[str]"]
 
 _NEED_OF_A_CLASS = {"train": 3, "test": 2, "val": 1}  # a rare class is learnt first, then scored, then validated
 _NEED_OF_A_PHOTO = 50
@@ -53,7 +52,7 @@ class Splitter:
         used = self._images.loc[self._images["excluded"] == "", "group"]
         self._unscored = pd.Series("train", pd.Index(used.unique()).difference(self._counts.index))
 
-    def holdout(self, held_out: "pd.Index[str]") -> Placements:
+    def holdout(self, held_out: pd.Index[str]) -> Placements:
         """`held_out` are the images that the settings name for the test part."""
         scheme, shares = holdout_scheme(self._settings), dict(zip(PARTS, self._settings.shares, strict=True))
         if self._settings.hold_out:
@@ -72,7 +71,7 @@ class Splitter:
             published.update(self._place(scheme, self._counts.loc[published.index[published == "train"]], lacking))
         return {scheme: self._by_hash(self._place(scheme, self._counts, shares, published))}
 
-    def _published_parts(self) -> "pd.Series[str]":
+    def _published_parts(self) -> pd.Series[str]:
         """The part that holds most of each group's files, so that fewest move. A tie goes to test, then val."""
         files = self._images[
             self._images["published_part"].isin(PARTS) & self._images["group"].isin(self._counts.index)
@@ -95,8 +94,8 @@ class Splitter:
         return placements
 
     def _place(
-        self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], wished: "pd.Series[str] | None" = None
-    ) -> "pd.Series[str]":
+        self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], wished: pd.Series[str] | None = None
+    ) -> pd.Series[str]:
         """A group stays where it is, or else goes where it is `wished`, or else where it evens things out."""
         slots, shares = list(weights), [weight / sum(weights.values()) for weight in weights.values()]
         _check_room(counts["photos"], slots, max(shares))
@@ -115,12 +114,12 @@ class Splitter:
             raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
         return pd.Series(np.array(slots)[dealt], counts.index)
 
-    def _kept_slots(self, scheme: str, slots: Sequence[str]) -> "pd.Series[int]":
+    def _kept_slots(self, scheme: str, slots: Sequence[str]) -> pd.Series[int]:
         """Where groups already are. One that has merged goes to the first slot that it touches: train, then val."""
         before = self._earlier[scheme].map({slot: index for index, slot in enumerate(slots)}).dropna().astype(int)
         return before.groupby(self._group_of_hash.reindex(before.index)).min()
 
-    def _by_hash(self, slot_of_group: "pd.Series[str]") -> "pd.Series[str]":
+    def _by_hash(self, slot_of_group: pd.Series[str]) -> pd.Series[str]:
         return self._group_of_hash.map(pd.concat([slot_of_group, self._unscored])).dropna()
 
 
@@ -137,7 +136,7 @@ def _counts(dataset: Dataset) -> tuple[pd.DataFrame, list[bool]]:
     return counts, [name.startswith("class ") for name in counts.columns]
 
 
-def _check_room(photos: "pd.Series[int]", slots: Sequence[str], largest_share: float) -> None:
+def _check_room(photos: pd.Series[int], slots: Sequence[str], largest_share: float) -> None:
     what = f"{len(slots)} folds" if slots[0] == "1" else listed(slots)
     if len(photos) and photos.max() > 2 and photos.max() > max(largest_share, 0.5) * photos.sum() and len(slots) > 2:
         raise CannotSplitError(
@@ -151,7 +150,7 @@ def _check_room(photos: "pd.Series[int]", slots: Sequence[str], largest_share: f
         )
 
 
-def take_parts(dataset: Dataset, slots: "pd.Series[str]", keep_copies: bool = False) -> dict[str, Dataset]:
+def take_parts(dataset: Dataset, slots: pd.Series[str], keep_copies: bool = False) -> dict[str, Dataset]:
     """The images of each part. Variants, unscored photos and spare copies are used only where their group trains."""
     images = dataset.images
     slot = images["original_sha256"].map(slots)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 from leafdata.core.boxes import Floats
 from leafdata.core.images import Pixels
@@ -13,9 +13,9 @@ LOWEST_SCORE = 0.001
 CHECKPOINT_FILE = "checkpoint.pt"  # in `Lesson.out`
 
 # For each picture an (n, 6) array: x1, y1, x2, y2 in its pixels, score, class index.
-Predictor: TypeAlias = Callable[[Sequence[Pixels]], list[Floats]]
+type Predictor = Callable[[Sequence[Pixels]], list[Floats]]
 # What a training has to add to its job's record.
-Facts: TypeAlias = dict[str, str | float]
+type Facts = dict[str, str | float]
 
 
 class Cost(NamedTuple):

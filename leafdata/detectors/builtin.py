@@ -4,7 +4,7 @@ import importlib.util
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from leafdata.detectors.networks.inference import NetworkPredictor
 
 # Plain data from which `networks.building` makes a network.
-Configuration: TypeAlias = dict[str, Any]
+type Configuration = dict[str, Any]
 
 TORCHVISION_MODELS = {
     "faster-rcnn": "fasterrcnn_resnet50_fpn",
@@ -48,7 +48,7 @@ class NetworkDetector(ABC):
 
         return loop.train(configuration, lesson)
 
-    def load(self, folder: Path, device: str, most_boxes: int) -> "NetworkPredictor":
+    def load(self, folder: Path, device: str, most_boxes: int) -> NetworkPredictor:
         silence_dependencies()
         from leafdata.detectors.networks import building, inference
 

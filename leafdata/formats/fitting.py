@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from leafdata.core import limits
 from leafdata.core.images import ImageFacts
 from leafdata.formats.annotations import Annotation, Shape
 
-Frame: TypeAlias = Literal["upright", "stored"]
+type Frame = Literal["upright", "stored"]
 
 _ASPECT_TOLERANCE = 0.01
 _ROUNDING = 1e-5  # of a side: what six decimals leave over the edge is no repair

@@ -1,12 +1,12 @@
 """The account of a source: what became of every file and every box."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-Kind: TypeAlias = Literal["images", "label files", "other files", "boxes"]
-Outcome: TypeAlias = Literal["ingested", "repaired", "set aside", "ignored"]
+type Kind = Literal["images", "label files", "other files", "boxes"]
+type Outcome = Literal["ingested", "repaired", "set aside", "ignored"]
 
 KINDS: tuple[Kind, ...] = ("images", "label files", "other files", "boxes")
 OUTCOMES: tuple[Outcome, ...] = ("ingested", "repaired", "set aside", "ignored")

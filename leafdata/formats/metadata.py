@@ -35,7 +35,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|/){body}{literals[-1]}(?:\.[a-z]\w{{2,3}})?$", re.IGNORECASE)
 
 
-def from_paths(pattern: str, files: "pd.Series[str]") -> pd.DataFrame:
+def from_paths(pattern: str, files: pd.Series[str]) -> pd.DataFrame:
     """`files` gives each image id its `source/source_path`."""
     expression = compile_pattern(pattern)
     found = ((image, expression.search(path)) for image, path in files.items())
@@ -69,7 +69,7 @@ def _sheet_rows(text: str) -> Iterator[tuple[int, str, dict[str, str]]]:
         yield line, name, {key: value for key, value in row.items() if key}
 
 
-def from_sheet(sheet: Sheet, files: "pd.Series[str]") -> tuple[pd.DataFrame, list[str]]:
+def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[str]]:
     """The values for these images, and the names in the sheet that fit none of them."""
     by_stem = defaultdict(list)
     for image, path in files.items():

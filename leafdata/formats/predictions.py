@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -22,8 +21,6 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.text import decode, read_bytes, read_text
 from leafdata.core.words import listed
 from leafdata.formats.annotations import numbers
-
-Parsed = TypeVar("Parsed")
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ class _Document(msgspec.Struct):
     annotations: list[_Detection]
 
 
-def parse_json(path: Path, kind: type[Parsed], what: str, encoding: str | None) -> Parsed:
+def parse_json[Parsed](path: Path, kind: type[Parsed], what: str, encoding: str | None) -> Parsed:
     data = read_bytes(path, limits.PREDICTIONS_FILE_BYTES)
     try:
         return msgspec.json.decode(decode(data, encoding or json.detect_encoding(data), path), type=kind, strict=False)

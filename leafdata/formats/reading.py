@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel
@@ -30,8 +30,8 @@ from leafdata.formats.scan import Scan
 from leafdata.formats.shelf import Shelf
 from leafdata.formats.tree import UnreadableFileError, open_source
 
-Keep: TypeAlias = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
-Row: TypeAlias = tuple[Any, ...]
+type Keep = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
+type Row = tuple[Any, ...]
 
 PHOTO_COLUMNS = ["source_path", "sha256", "suffix", "width", "height", "plain", "taken_at", "labels_hash", *ORIGIN]
 SHAPE_COLUMNS = ["label", *CORNERS, "derived", "difficult", "crowd", "outline"]

@@ -3,14 +3,12 @@
 import pickle
 import tempfile
 import threading
-from typing import Generic, Self, TypeVar
-
-Item = TypeVar("Item")
+from typing import Self
 
 _IN_MEMORY = 16 * 2**20
 
 
-class Shelf(Generic[Item]):
+class Shelf[Item]:
     """A private dictionary that spills to a temporary file. Threads may share it."""
 
     def __init__(self) -> None:

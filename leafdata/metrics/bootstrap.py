@@ -22,7 +22,7 @@ class Interval(NamedTuple):
     p: float = math.nan
 
 
-def resamples(groups: "pd.Series[str]", number: int = RESAMPLES) -> Weights:
+def resamples(groups: pd.Series[str], number: int = RESAMPLES) -> Weights:
     """`groups` is by image id. The seed is fixed, so that a report can be recomputed."""
     units, names = pd.factorize(groups, sort=True)
     random = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from leafdata.core.boxes import Floats, areas, corners
 
-Integers: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
+type Integers = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 LEAST_OVERLAP = 0.1  # below it, two boxes have nothing to do with each other
@@ -35,7 +35,7 @@ class Pairs(NamedTuple):
     def matchable(self) -> Flags:
         return np.where(self.same_class, self.iou >= IOU_THRESHOLDS[0], False)
 
-    def where(self, keep: Flags | Integers | slice) -> "Pairs":
+    def where(self, keep: Flags | Integers | slice) -> Pairs:
         return Pairs(self.prediction[keep], self.truth[keep], self.iou[keep], self.same_class[keep])
 
 
@@ -75,7 +75,7 @@ class Matches:
         """The true boxes that a prediction of this confidence took at IoU 0.5."""
         return np.isin(np.arange(len(self.truth)), self.matched[0, self.confident(threshold)])
 
-    def of_size(self, name: str) -> "Matches":
+    def of_size(self, name: str) -> Matches:
         """For scores alone: matched anew, with only the boxes of one of `SIZES` counting."""
         truth, predictions = (
             table.assign(counts=table["counts"] & table["size"].between(*SIZES[name]))

@@ -26,7 +26,7 @@ _NUMBERS_AT_ONCE = 2**17
 class Weights(NamedTuple):
     """`unit_of` numbers each image's unit, from 0. `counts` is (draws, units): how often each counts in each draw."""
 
-    unit_of: "pd.Series[int]"
+    unit_of: pd.Series[int]
     counts: Integers
 
 
@@ -38,7 +38,7 @@ def class_scores(matches: Matches, classes: Sequence[str], threshold: float) -> 
     return score_table(weighted_scores(matches, classes, threshold)[0], true_boxes(matches), classes)
 
 
-def score_table(scores: Floats, counted: "pd.Series[int]", classes: Sequence[str]) -> pd.DataFrame:
+def score_table(scores: Floats, counted: pd.Series[int], classes: Sequence[str]) -> pd.DataFrame:
     boxes = counted.reindex(list(classes), fill_value=0).tolist()
     table = pd.DataFrame([*scores, defined_mean(scores, 0)], columns=METRICS)
     table.insert(0, "boxes", [*boxes, sum(boxes)])
@@ -51,7 +51,7 @@ def mean_average_precisions(matches: Matches) -> dict[str, float]:
     return {name: float(mean[name]) for name in ("map50", "map50_95")}
 
 
-def true_boxes(matches: Matches) -> "pd.Series[int]":
+def true_boxes(matches: Matches) -> pd.Series[int]:
     """How many count, for each class that has any."""
     counted: pd.Series[int] = matches.truth.loc[matches.truth["counts"], "class"].value_counts()
     return counted[counted > 0]

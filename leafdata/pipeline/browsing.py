@@ -114,7 +114,7 @@ def _contents(store: Workspace, run: str | None, progress: Progress) -> dict[str
 
 
 @contextmanager
-def _running(arguments: list[str], log: Path) -> Iterator["subprocess.Popen[str]"]:
+def _running(arguments: list[str], log: Path) -> Iterator[subprocess.Popen[str]]:
     """In a session of its own, so that Ctrl-C does not stop its database before the tags are saved."""
     command, pipe = [sys.executable, "-P", "-m", server.__name__, *arguments], subprocess.PIPE
     apart: dict[str, Any] = {

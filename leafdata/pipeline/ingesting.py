@@ -131,7 +131,7 @@ def ingest(
 
 def _class_list(given: Location, encoding: str | None) -> list[str]:
     path = Path(given)
-    if os.path.isfile(path):  # noqa: PTH113  Path.is_file raises on a long list of names
+    if path.is_file():
         return parse_class_list(read_text(path, encoding), path)
     if path.suffix in (".txt", ".names"):
         raise LeafdataError(f"{path} does not exist.")

@@ -33,7 +33,7 @@ class OtherData:
 
     name: str
     dataset: Dataset
-    groups: "pd.Series[str]"
+    groups: pd.Series[str]
     unknown: list[str]
     set_aside: int
     lacking: list[str]

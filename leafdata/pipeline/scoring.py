@@ -18,7 +18,7 @@ from leafdata.metrics import references
 from leafdata.metrics.matching import SIZES, match
 from leafdata.metrics.scores import METRICS, NEXT_TO_NOTHING, THRESHOLD_WITHOUT_EVIDENCE, class_scores, true_boxes
 
-Protocol = Literal["coco", "ultralytics"]
+type Protocol = Literal["coco", "ultralytics"]
 
 
 @dataclass(frozen=True)

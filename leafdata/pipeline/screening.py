@@ -100,7 +100,7 @@ def _changes(before: pd.DataFrame, after: pd.DataFrame) -> Screened:
     return Screened(changed.reset_index(names="id"), int((after["excluded"] == "").sum()))
 
 
-def _with_twins(images: pd.DataFrame, chosen: pd.DataFrame) -> "pd.Index[str]":
+def _with_twins(images: pd.DataFrame, chosen: pd.DataFrame) -> pd.Index[str]:
     """Files with the same bytes and labels share a fate, or one would just stand in for the other."""
     return images.index[(images["sha256"] + images["labels_hash"]).isin(chosen["sha256"] + chosen["labels_hash"])]
 

@@ -146,7 +146,7 @@ def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds
     return no_folds
 
 
-def _held_out(database: Database, dataset: Dataset, wishes: list[str]) -> "pd.Index[str]":
+def _held_out(database: Database, dataset: Dataset, wishes: list[str]) -> pd.Index[str]:
     images = dataset.images[dataset.images["parent"] == ""]
     facts, chosen = metadata.table(database, images).assign(source=images["source"]), pd.Series(False, images.index)
     for wish in wishes:

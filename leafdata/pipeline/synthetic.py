@@ -26,7 +26,7 @@ class Leaf:
     pixels: Pixels
     boxes: list[tuple[str, Box]]
 
-    def mirrored(self) -> "Leaf":
+    def mirrored(self) -> Leaf:
         boxes = [(name, (_SIDE - x2, y1, _SIDE - x1, y2)) for name, (x1, y1, x2, y2) in self.boxes]
         return Leaf(np.ascontiguousarray(self.pixels[:, ::-1]), boxes)
 
@@ -84,7 +84,7 @@ def _write_roboflow(root: Path, random: np.random.Generator, leaves: int) -> Non
     for number in range(leaves):
         leaf = _any_leaf(random)
         for version in [leaf, leaf.mirrored()] if number % 4 == 0 else [leaf]:
-            part = root / random.choice(["train", "valid", "test"], p=[0.7, 0.2, 0.1])
+            part = root / str(random.choice(["train", "valid", "test"], p=[0.7, 0.2, 0.1]))
             name = f"bean_{number:04}_jpg.rf.{random.bytes(16).hex()}"
             rows = [
                 f"{CLASSES.index(label)} "

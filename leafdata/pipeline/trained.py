@@ -38,7 +38,7 @@ class Trained:
     def predictor(self, device: str) -> Predictor:
         return registry.find(self.job.detector or self.job.model).load(*self._stored(device))
 
-    def network(self, device: str) -> "NetworkPredictor":
+    def network(self, device: str) -> NetworkPredictor:
         if not isinstance(detector := registry.find(self.job.detector or self.job.model), NetworkDetector):
             raise LeafdataError(f"{self.job.model} is a class of your own, so leafdata cannot look inside it.")
         return detector.load(*self._stored(device))

@@ -49,7 +49,7 @@ def error_gains(errors: pd.DataFrame) -> Table:
 
 def confusion(model: str, matrix: pd.DataFrame) -> Table:
     numbered = matrix.set_axis([f"predicted {name}" for name in matrix], axis="columns")
-    columns = [*names("labelled"), *map(count, numbered.columns, matrix.columns)]
+    columns = [*names("labelled"), *(count(f"predicted {name}", name) for name in matrix.columns)]
     caption = "Predicted classes run across. Rows add up to the true boxes, and columns to the confident predictions."
     return tabulate(
         f"confusion-{model}", f"{model}, confusion matrix", numbered.reset_index(names="labelled"), columns, caption

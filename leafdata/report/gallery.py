@@ -112,7 +112,7 @@ class _Painter:
         said, positions = self._said[model, row["fold"] or 0]
         return rows(said.iloc[positions.get(row["image_id"], [])])
 
-    def _scene(self, row: dict[str, Any]) -> "_Scene":
+    def _scene(self, row: dict[str, Any]) -> _Scene:
         (photo,) = rows(self._photos.loc[[row["image_id"]]])
         return _Scene(photo, rows(self._truth.iloc[self._true_in.get(row["image_id"], [])]), self._store)
 

@@ -27,7 +27,7 @@ class Row:
 
 
 def write_groups_page(
-    path: Path, dataset: Dataset, links: pd.DataFrame, shown: "pd.Index[str] | None", cache: Path
+    path: Path, dataset: Dataset, links: pd.DataFrame, shown: pd.Index[str] | None, cache: Path
 ) -> None:
     """`shown` names the images whose groups are wanted. Without it, a few of each kind of group are picked."""
     images = dataset.images
@@ -87,7 +87,7 @@ def _in_showing_order(images: pd.DataFrame) -> pd.DataFrame:
     return images.assign(unused=images["excluded"] != "").sort_values(["unused", "file"])
 
 
-def _cards(dataset: Dataset, ids: "pd.Index[str]", cache: Path) -> dict[str, Card]:
+def _cards(dataset: Dataset, ids: pd.Index[str], cache: Path) -> dict[str, Card]:
     painter, fates = Painter(dataset, cache), dataset.images.loc[ids, "excluded"].replace(CONFLICT, "")
     titles = [
         f"{classes} ({fate})" if fate else classes

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -17,8 +17,6 @@ from leafdata.study import breakdown
 from leafdata.study.record import CostRecord, Study
 from leafdata.study.scoring import ScoredJob
 from leafdata.study.setting import Setting
-
-_Named = TypeVar("_Named", bound=Any)
 
 RESULT_COLUMNS = ["model", "fold", "seed", "class", *METRICS]
 NO_CLASS = "(none)"
@@ -87,7 +85,7 @@ def conclude(study: Study, scored: Sequence[ScoredJob], setting: Setting | None 
     )
 
 
-def with_file_names(items: Sequence[_Named]) -> list[_Named]:
+def with_file_names[Named: Any](items: Sequence[Named]) -> list[Named]:
     """Tables or figures, their names made distinct, and plain enough for any system and for LaTeX's `input`."""
     names = numbered_apart(re.sub(r"[^a-z0-9]+", "-", item.name.lower()).strip("-")[:100] for item in items)
     return [replace(item, name=name) for item, name in zip(items, names, strict=True)]

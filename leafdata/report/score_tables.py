@@ -107,7 +107,7 @@ def fold_pairs(results: pd.DataFrame, metric: str, caption: str) -> Table:
 
 def t_tests(tests: pd.DataFrame, model: str, caption: str) -> Table:
     own = tests[tests["model"] == model]
-    ps = map(p_column, ("p", "p_corrected", "p_holm"), ("plain p", "corrected p", "Holm p"))
+    ps = p_column("p", "plain p"), p_column("p_corrected", "corrected p"), p_column("p_holm", "Holm p")
     columns = [_METRIC, _DIFFERENCE, interval_column("ci_low", "ci_high"), Column("t", "plain t", ".2f"), *ps]
     caption = f"{counted(own['n_folds'].iloc[0] - 1, 'degree')} of freedom. {caption}"
     return tabulate(

@@ -26,7 +26,7 @@ def hold_out_verdicts(intervals: pd.DataFrame, models: list[str], metric: str) -
     ]
 
 
-def untested(means: "pd.Series[float]", intervals: pd.DataFrame, metric: str, why: str) -> list[str]:
+def untested(means: pd.Series[float], intervals: pd.DataFrame, metric: str, why: str) -> list[str]:
     """Where there is no test: the highest of the models' means, and why it is no more than that."""
     if means.isna().all():
         return []

@@ -45,7 +45,7 @@ def _weighted_means(jobs: Sequence[ScoredJob], classes: Sequence[str], weights: 
 
 
 def intervals(
-    scored: Sequence[ScoredJob], classes: Sequence[str], models: Sequence[str], groups: "pd.Series[str]"
+    scored: Sequence[ScoredJob], classes: Sequence[str], models: Sequence[str], groups: pd.Series[str]
 ) -> pd.DataFrame:
     """Each model's scores, and their differences from the baseline's. `groups` is by the id of each scored photo.
 

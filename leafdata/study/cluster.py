@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
+from itertools import batched
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +17,6 @@ from urllib.parse import urlsplit
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
 from leafdata.core.offline import silence_dependencies
-from leafdata.core.parallel import batches
 from leafdata.core.words import counted
 from leafdata.detectors import registry
 from leafdata.study.plan import Job
@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_REPORTS = 1
 
 
 @contextmanager
-def connected(address: str, jobs: int, use_gpus: bool, threads: int | None) -> Iterator["Cluster"]:
+def connected(address: str, jobs: int, use_gpus: bool, threads: int | None) -> Iterator[Cluster]:
     if not importlib.util.find_spec("ray"):
         raise LeafdataError('--ray needs an extra, here and on every node. In leafdata\'s folder: pip install ".[ray]"')
     _require_listener(address)
@@ -153,7 +153,7 @@ def _luggage(job: Job) -> Iterator[Files]:
         for path in root.rglob("*")
         if path.is_file() and path != job.folder.lock and not path.name.startswith("predictions-")
     ]
-    for some in batches(paths, _FILES_AT_ONCE):
+    for some in batched(paths, _FILES_AT_ONCE):
         yield {path.relative_to(root).as_posix(): path.read_bytes() for path in some}
     if file := registry.file_of(order.model):
         yield {f"{BROUGHT}/{file.name}": file.read_bytes()}

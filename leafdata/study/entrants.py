@@ -1,7 +1,5 @@
 """The models of a study, looked up and checked before any job is planned."""
-# ruff: noqa: PTH110, PTH112  Path raises on a name too long for a file
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,12 +35,12 @@ class Entrant:
 def name_and_detector(given: str) -> tuple[str, str]:
     """`mine=path/to/own.py:Class` gives a model a short name. Otherwise it is called as it was given."""
     named = re.fullmatch(r"([^=/\\]+)=(.+)", given)
-    return (named[1], named[2]) if named and not os.path.exists(given) else (given.rstrip("/\\") or given, given)
+    return (named[1], named[2]) if named and not Path(given).exists() else (given.rstrip("/\\") or given, given)
 
 
 def is_outside(name: str) -> bool:
     """Whether the name is that of a folder of predictions made elsewhere."""
-    return os.path.isdir(name) and registry.lookup(name) is None
+    return bool(name) and Path(name).is_dir() and registry.lookup(name) is None
 
 
 def with_weights(names: list[str]) -> list[str]:

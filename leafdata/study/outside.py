@@ -92,6 +92,6 @@ def _answers(path: Path, part: Dataset) -> dict[str, Floats]:
     doubt = " Were they made for another fold or part, or for an earlier export?"
     said = read_predictions(path, Key(images, dict(enumerate(part.classes, 1)), part.classes, doubt))
     shares = corners(said) / images.loc[said["image_id"], ["width", "height"] * 2].to_numpy()
-    rows = np.column_stack([shares, said["score"], pd.Index(part.classes).get_indexer(pd.Index(said["class"]))])
+    rows: Floats = np.c_[shares, said["score"], pd.Index(part.classes).get_indexer(pd.Index(said["class"]))]
     positions = said.groupby("image_id").indices
     return {name: rows[positions.get(image, [])] for image, name in zip(images.index, picture_names(part), strict=True)}

@@ -17,7 +17,7 @@ from leafdata.metrics.matching import detection_cap
 from leafdata.study.entrants import Entrant
 from leafdata.study.job import JobFolder, Order
 
-Parts = Mapping[str, Dataset]
+type Parts = Mapping[str, Dataset]
 
 _TRAIN_SAMPLE = (100, 500)  # as many as are tested, within these bounds
 

@@ -1,6 +1,7 @@
 """Feeds picture files to a trained model, the same way for scoring as for a user's new photos."""
 
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from leafdata.core import images
 from leafdata.core.boxes import Floats
 from leafdata.core.errors import LeafdataError
-from leafdata.core.parallel import batches, in_threads
+from leafdata.core.parallel import in_threads
 from leafdata.core.recipe import Training
 from leafdata.detectors.base import Predictor
 
@@ -17,7 +18,7 @@ def predict_files(
     predictor: Predictor, paths: Sequence[Path], settings: Training, classes: int
 ) -> Iterator[tuple[Floats, tuple[int, int]]]:
     """For each file its boxes, with corners as shares of the sides, and its upright width and height."""
-    for batch in batches(in_threads(lambda path: images.load_with_size(path, settings.imgsz), paths), settings.batch):
+    for batch in batched(in_threads(lambda path: images.load_with_size(path, settings.imgsz), paths), settings.batch):
         for boxes, (pixels, size) in zip(predictor([pixels for pixels, _ in batch]), batch, strict=True):
             if not np.isfinite(boxes).all():
                 raise LeafdataError("The model gives boxes that are not numbers: its training diverged.")

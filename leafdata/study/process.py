@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from leafdata.core.processes import end_children
 from leafdata.study.job import JobFolder
 
 # `epochs` done, val `score`, `memory` taken, something `said`, or an `error` and whether it was `out_of_memory`.
-News: TypeAlias = dict[str, Any]
-Listener: TypeAlias = Callable[[News], None]
+type News = dict[str, Any]
+type Listener = Callable[[News], None]
 
 
 class WorkerProcess:

@@ -19,7 +19,7 @@ from leafdata.study.plan import seen_by
 from leafdata.study.record import JobRecord, Study
 from leafdata.study.staging import picture_names
 
-Part = Literal["train_sample", "val", "test"]
+type Part = Literal["train_sample", "val", "test"]
 
 SIZED_AT = 640  # a box is small or large as it would be in a photo this long, as COCO's are
 
@@ -36,7 +36,7 @@ class ScoredJob:
 
     job: JobRecord
     threshold: float
-    images: "pd.Index[str]"
+    images: pd.Index[str]
     matches: Matches
     scores: pd.DataFrame
     refused: frozenset[str]
@@ -56,7 +56,7 @@ class ScoredJob:
 
 
 def score_study(
-    study: Study, groups: "pd.Series[str]", part: Literal["val", "test"] = "test", verify: bool = False
+    study: Study, groups: pd.Series[str], part: Literal["val", "test"] = "test", verify: bool = False
 ) -> list[ScoredJob]:
     """The jobs of each model whose jobs all finished: a fold is never dropped. `groups` is today's, by content hash."""
     failed = {job.model for job in study.record.jobs if job.failure}
@@ -64,7 +64,7 @@ def score_study(
     return [_score(study, job, groups, part, verify) for job in jobs if job.model not in failed]
 
 
-def _score(study: Study, job: JobRecord, groups: "pd.Series[str]", part: Part, verify: bool) -> ScoredJob:
+def _score(study: Study, job: JobRecord, groups: pd.Series[str], part: Part, verify: bool) -> ScoredJob:
     answered, classes = Answered(study, job), study.record.classes
     refused = frozenset[str]()
     if part == "test":
@@ -81,7 +81,7 @@ def _score(study: Study, job: JobRecord, groups: "pd.Series[str]", part: Part, v
     return ScoredJob(job, threshold, asked[part].images.index, matches[part], scores[part], refused, means)
 
 
-def _kin_of_seen(dataset: Dataset, seen: set[str], groups: "pd.Series[str]") -> frozenset[str]:
+def _kin_of_seen(dataset: Dataset, seen: set[str], groups: pd.Series[str]) -> frozenset[str]:
     hashes = dataset.images["sha256"]
     return frozenset(dataset.images.index[hashes.isin(seen) | hashes.map(groups).isin(groups[groups.index.isin(seen)])])
 

@@ -23,10 +23,10 @@ class Setting(BaseModel):
     protocol: Literal["coco", "ultralytics"] = "coco"
 
     @property
-    def group_of_hash(self) -> "pd.Series[str]":
+    def group_of_hash(self) -> pd.Series[str]:
         return pd.Series(self.groups, dtype="str")
 
-    def groups_of(self, study: Study) -> "pd.Series[str]":
+    def groups_of(self, study: Study) -> pd.Series[str]:
         """By image id. A photo that has left the workspace keeps the group that it had."""
         images = study.dataset.images
         return images["sha256"].map(self.group_of_hash).fillna(images.get("group", images["sha256"]))

@@ -6,13 +6,12 @@ import tempfile
 import threading
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeAlias
 
 from leafdata.core.files import write_bytes
 from leafdata.study.job import JobFolder, Order
 from leafdata.study.process import News, WorkerProcess
 
-Files: TypeAlias = dict[str, bytes]
+type Files = dict[str, bytes]
 
 BROUGHT = "brought"  # the folder of files that lay outside the job's: a model's own, and pretrained weights
 

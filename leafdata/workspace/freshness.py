@@ -1,6 +1,6 @@
 """Each derived thing records a fingerprint of just its own inputs, which tells whether it is out of date."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from leafdata.workspace import variants, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace
 
-State: TypeAlias = Literal["not done", "out of date", "up to date"]
+type State = Literal["not done", "out of date", "up to date"]
 
 
 def _of_columns(table: pd.DataFrame, *columns: str) -> str:

@@ -34,7 +34,7 @@ def record(database: Database, options_of: Mapping[str, ReadOptions], pattern_is
     return notes
 
 
-def _record_pattern(database: Database, pattern: str, files: "pd.Series[str]", must_fit: bool) -> Iterator[str]:
+def _record_pattern(database: Database, pattern: str, files: pd.Series[str], must_fit: bool) -> Iterator[str]:
     values = from_paths(pattern, files)
     if must_fit and values.empty:
         raise LeafdataError(f"--path-pattern {pattern} fits none of the paths, such as {files.iloc[0]}.")
@@ -43,7 +43,7 @@ def _record_pattern(database: Database, pattern: str, files: "pd.Series[str]", m
         yield f"The path pattern does not fit {counted(len(unfit), 'image')}: {listed(unfit, 3)}."
 
 
-def _record_sheet(database: Database, sheet: Sheet, files: "pd.Series[str]") -> Iterator[str]:
+def _record_sheet(database: Database, sheet: Sheet, files: pd.Series[str]) -> Iterator[str]:
     values, unmatched = from_sheet(sheet, files)
     if values.empty:
         raise LeafdataError(f"{sheet.path} names none of the images, such as {files.iloc[0]}.")

@@ -6,7 +6,7 @@ from leafdata.formats.reading import SHAPE_COLUMNS
 from leafdata.workspace.database import Database
 
 
-def relabel(database: Database, image: pd.Series, boxes: pd.DataFrame, new_class: "pd.Series[str]") -> None:
+def relabel(database: Database, image: pd.Series, boxes: pd.DataFrame, new_class: pd.Series[str]) -> None:
     """`image` has its id as its name, `boxes` are all its stored rows, and `new_class` is by their index."""
     labels = {name: _label_for(database, image["source"], name) for name in set(new_class)}
     database.delete("boxes", image_id=image.name)

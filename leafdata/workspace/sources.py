@@ -94,7 +94,7 @@ def _ids(source: str, photos: pd.DataFrame, before: pd.DataFrame) -> list[str]:
     ]
 
 
-def _new_id(source: str, path: str, sha256: str, taken: "pd.Index[str]") -> str:
+def _new_id(source: str, path: str, sha256: str, taken: pd.Index[str]) -> str:
     # A letter leads so that no spreadsheet reads an id as a number.
     ids = ("i" + hashlib.sha256(f"{source}/{path}/{sha256}/{n}".encode()).hexdigest()[:15] for n in count())
     return next(candidate for candidate in ids if candidate not in taken)

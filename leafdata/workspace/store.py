@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -16,7 +15,7 @@ from leafdata.formats.tree import WORKSPACE_MARK
 from leafdata.workspace import database
 from leafdata.workspace.database import Database
 
-Location: TypeAlias = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 DEFAULT_FOLDER = "leafdata-workspace"
 _LOCK = "leafdata.lock"
@@ -117,7 +116,7 @@ class Workspace:
                 folder.rmdir()
 
 
-def stored_paths(folder: Path, names: "pd.Series[str]") -> "pd.Series[str]":
+def stored_paths(folder: Path, names: pd.Series[str]) -> pd.Series[str]:
     """Where pictures called `<hash><suffix>` lie. A level of folders keeps each one small."""
     return f"{folder}{os.sep}" + names.str[:2] + os.sep + names
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _BOX_COLUMNS = ["image_id", "x1", "y1", "x2", "y2", "outline", "label", "derived", "difficult", "crowd"]
 
 
-def wanted(database: Database, dataset: Dataset, settings: Augmentation) -> "pd.Series[int]":
+def wanted(database: Database, dataset: Dataset, settings: Augmentation) -> pd.Series[int]:
     """For each photo in use, the most variants that any training set of the current split takes from it."""
     photos = dataset.where((dataset.images["parent"] == "") & (dataset.images["excluded"] == ""))
     if settings.copies.is_integer() and not settings.balance:
@@ -49,7 +49,7 @@ def _inputs(settings: Augmentation) -> str:
     return fingerprint(settings.model_dump(exclude={"copies", "balance"}))
 
 
-def adopt(database: Database, settings: Augmentation, want: "pd.Series[int]") -> None:
+def adopt(database: Database, settings: Augmentation, want: pd.Series[int]) -> None:
     """Make these the workspace's settings, and delete the variants that they would not make."""
     stored = database.read("variants")
     stale = (stored["inputs"] != _inputs(settings)) | (stored["number"] > stored["parent"].map(want).fillna(0))
@@ -64,7 +64,7 @@ def store(
     workspace: Workspace,
     database: Database,
     settings: Augmentation,
-    made: Iterable[tuple[str, int, "Variant", list[dict[str, object]]]],
+    made: Iterable[tuple[str, int, Variant, list[dict[str, object]]]],
 ) -> None:
     """Each is a photo's id, the variant's number, the variant, and the photo's boxes."""
     variants, boxes, inputs = [], [], _inputs(settings)

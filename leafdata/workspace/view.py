@@ -71,7 +71,7 @@ def for_kinship(workspace: Workspace, database: Database, group_by: list[str]) -
     )
 
 
-def classes_of(dataset: Dataset, ids: "pd.Index[str]") -> list[str]:
+def classes_of(dataset: Dataset, ids: pd.Index[str]) -> list[str]:
     """For each of these images, its classes in a line."""
     classes = dataset.boxes[dataset.boxes["image_id"].isin(ids)].groupby("image_id")["class"].unique()
     return [", ".join(sorted(classes.get(image, ["background"]))) for image in ids]
@@ -134,7 +134,7 @@ def augment_settings(database: Database) -> Augmentation:
     return Augmentation(**step.settings) if step else Augmentation()
 
 
-def slots(database: Database, scheme: str) -> "pd.Series[str]":
+def slots(database: Database, scheme: str) -> pd.Series[str]:
     return database.read("placements", scheme=scheme).set_index("sha256")["slot"]
 
 

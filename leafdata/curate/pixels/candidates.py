@@ -1,17 +1,16 @@
 """Which pictures are worth comparing: each keypoint votes for the picture that has its nearest likeness."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from leafdata.core.parallel import Item, Result, in_threads
+from leafdata.core.parallel import in_threads
 from leafdata.curate.pixels.sketch import HALF, KEYPOINTS, likeness
 
-Indices: TypeAlias = NDArray[np.int64]
+type Indices = NDArray[np.int64]
 
 _LEAST_VOTES = 2
 _CELL, _MOST_BRANCHES = 1024, 96
@@ -92,7 +91,7 @@ def _whiten(looks: NDArray[np.int8], real: Indices) -> None:
     _side_by_side(apply, np.array_split(real, len(real) // _AT_ONCE + 1))
 
 
-def _side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def _side_by_side[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     with threadpool_limits(1):  # or the threads of each product of matrices would fight ours
         return list(in_threads(work, items))
 

@@ -1,7 +1,7 @@
 """Finds the pairs of pictures that share pixels. Only new pictures are searched for."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import batched, chain
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leafdata.core.graphs import components
 from leafdata.core.memo import Memo
-from leafdata.core.parallel import batches, in_processes
+from leafdata.core.parallel import in_processes
 from leafdata.core.progress import Progress
 from leafdata.curate import matches as grades
 from leafdata.curate.pixels import sketch
@@ -22,7 +22,7 @@ _NAME_VOTES = 20
 
 
 def search(
-    sketches: Memo, lineage: "pd.Series[str]", new: Collection[str], known: pd.DataFrame, progress: Progress
+    sketches: Memo, lineage: pd.Series[str], new: Collection[str], known: pd.DataFrame, progress: Progress
 ) -> pd.DataFrame:
     """The `known` matches, and those of the `new` pictures among all.
 
@@ -52,19 +52,19 @@ def search(
     return matches
 
 
-def _namesakes(lineage: "pd.Series[str]", is_new: NDArray[np.bool_]) -> pd.DataFrame:
+def _namesakes(lineage: pd.Series[str], is_new: NDArray[np.bool_]) -> pd.DataFrame:
     own = pd.Series(np.arange(len(lineage), dtype=np.int32))[(lineage != "").to_numpy()]
     first = own.groupby(lineage.to_numpy()[own]).transform("first")
     return pd.DataFrame({"own": own, "other": first, "votes": np.int32(_NAME_VOTES)})[is_new[own] | is_new[first]]
 
 
-def _kin(names: "pd.Index[str]", matches: pd.DataFrame) -> Indices:
+def _kin(names: pd.Index[str], matches: pd.DataFrame) -> Indices:
     return components(names, matches[grades.is_one_exposure(matches)])
 
 
 def _compare(sketches: Memo, pairs: list[list[str]], progress: Progress) -> Iterator[tuple[object, ...]]:
     fetched = (
-        [(sketches[first], sketches[second]) for first, second in batch] for batch in batches(pairs, _PAIRS_AT_ONCE)
+        [(sketches[first], sketches[second]) for first, second in batch] for batch in batched(pairs, _PAIRS_AT_ONCE)
     )
     results = chain.from_iterable(in_processes(compare, fetched, len(pairs), batch=2))
     for number, (pair, match) in enumerate(zip(pairs, results, strict=True), 1):

@@ -4,7 +4,7 @@ Keypoints are blobs of the Hessian at five scales, described by the slopes aroun
 """
 
 import functools
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from leafdata.core import images
 from leafdata.core.images import Pixels
 
-Points: TypeAlias = NDArray[np.complex64]  # x + iy
-Keypoints: TypeAlias = NDArray[np.void]
+type Points = NDArray[np.complex64]  # x + iy
+type Keypoints = NDArray[np.void]
 
 HALF = 32
 # `heading` is as long as the keypoint's scale. `look` has length 127, and a mirror image negates its second half.

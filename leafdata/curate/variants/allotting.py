@@ -11,7 +11,7 @@ from leafdata.core.recipe import Augmentation
 _MOST_FOR_THE_RARE = 4  # times the mean
 
 
-def allotment(photos: Dataset, settings: Augmentation) -> "pd.Series[int]":
+def allotment(photos: Dataset, settings: Augmentation) -> pd.Series[int]:
     """For each photo, the number of variants that gives the whole set exactly its growth."""
     most = math.ceil(settings.copies * (_MOST_FOR_THE_RARE if settings.balance else 1))
     ids = photos.images.index
@@ -37,7 +37,7 @@ def _best(offers: pd.DataFrame, photos: Dataset, settings: Augmentation) -> pd.D
     return offers.iloc[np.argsort(turn.to_numpy(float), kind="stable")[: round(settings.copies * len(hashes))]]
 
 
-def _photos_of_rarest_class(photos: Dataset) -> "pd.Series[int]":
+def _photos_of_rarest_class(photos: Dataset) -> pd.Series[int]:
     pairs = photos.boxes[["image_id", "class"]].drop_duplicates()
     sizes = pairs.groupby("class")["image_id"].transform("size")
     return sizes.groupby(pairs["image_id"]).min().reindex(photos.images.index, fill_value=max(sizes, default=1))

@@ -57,7 +57,7 @@ def make_variants(order: tuple[str, Photo, int]) -> list[Variant]:
 
 
 @functools.lru_cache(maxsize=1)
-def _augmenter(settings: str) -> "Augmenter":
+def _augmenter(settings: str) -> Augmenter:
     return Augmenter(Augmentation.model_validate_json(settings))
 
 

@@ -5,7 +5,7 @@ fills its corners.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from leafdata.core.boxes import Floats
 from leafdata.core.errors import LeafdataError
 
-Extent: TypeAlias = tuple[int, int, int, int]
+type Extent = tuple[int, int, int, int]
 
 _DEEPEST = 128
 _MERE_EDGE = 0.15  # the share of a shape below which it is anyone's guess whether the lesion shows

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,8 @@ from leafdata.detectors.builtin import Configuration
 
 # `img` (pictures, 3, side, side) in RGB from 0 to 1; and for each box `batch_idx`, `cls` and `bboxes`, which is its
 # centre and size in shares of the side.
-Batch: TypeAlias = dict[str, Tensor]
-Wrapper: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+type Batch = dict[str, Tensor]
+type Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class Network(nn.Module, ABC):

@@ -28,8 +28,8 @@ class MSDA(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         queries, keys, values = (part.chunk(len(self._DILATIONS), 1) for part in self.qkv(x).chunk(3, 1))
-        attended = map(self._attend, queries, keys, values, self._DILATIONS)
-        return torch.add(x, self.project(torch.cat(list(attended), 1)))
+        attended = [self._attend(*heads) for heads in zip(queries, keys, values, self._DILATIONS, strict=True)]
+        return torch.add(x, self.project(torch.cat(attended, 1)))
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, dilation: int) -> Tensor:
         by_head = (len(queries), self._HEADS_EACH, queries.shape[1] // self._HEADS_EACH, -1, queries.shape[2:].numel())

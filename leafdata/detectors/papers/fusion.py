@@ -33,6 +33,7 @@ class BiFPN(nn.Module):
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         shares = self.shares.relu()
-        weighted = map(torch.mul, [*maps[:-1], self.resize(maps[-1])], (shares / (shares.sum() + 1e-4)).unbind())
+        inputs, weights = [*maps[:-1], self.resize(maps[-1])], (shares / (shares.sum() + 1e-4)).unbind()
+        weighted = (each * weight for each, weight in zip(inputs, weights, strict=True))
         finished: Tensor = self.finish(sum(weighted))
         return finished

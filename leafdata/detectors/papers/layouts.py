@@ -16,7 +16,7 @@ class _Row:
     """`stock` is its number in the base's table, by which pretrained weights find it."""
 
     module: str
-    inputs: list["_Row"]
+    inputs: list[_Row]
     arguments: list[Any] = field(default_factory=list)
     repeats: int = 1
     stock: int | None = None

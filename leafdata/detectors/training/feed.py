@@ -6,6 +6,7 @@ So every model of a study meets the very same pixels, whatever the number of wor
 import random
 from collections.abc import Iterator
 from copy import copy
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from ultralytics.cfg import get_cfg
 from ultralytics.data import YOLODataset
 
 from leafdata.core.fingerprint import seed_from
-from leafdata.core.parallel import batches
 from leafdata.detectors.base import Lesson
 from leafdata.detectors.networks.base import Batch, best_layout
 
@@ -78,7 +78,7 @@ class Feed:
         size = self._lesson.settings.batch
         if size > 1 and len(order) % size == 1:
             order.append(order[0])  # batch normalisation needs two
-        return list(batches(((epoch, index) for index in order), size))
+        return [[(epoch, index) for index in batch] for batch in batched(order, size)]
 
     def batches(self, first_epoch: int) -> Iterator[Batch]:
         """`steps` for each epoch that is left, on the device."""
