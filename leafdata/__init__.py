@@ -11,66 +11,65 @@ from leafdata.core.errors import UsageError as UsageError
 from leafdata.core.progress import Progress as Progress
 
 if TYPE_CHECKING:
-    from leafdata.pipeline.auditing import LeakError as LeakError
-    from leafdata.pipeline.auditing import audit as audit
-    from leafdata.pipeline.augmenting import augment as augment
-    from leafdata.pipeline.augmenting import preview as preview
-    from leafdata.pipeline.browsing import app as app
-    from leafdata.pipeline.checking import check as check
-    from leafdata.pipeline.deduping import dedupe as dedupe
-    from leafdata.pipeline.deduping import join as join
-    from leafdata.pipeline.deduping import part as part
-    from leafdata.pipeline.demonstrating import demo as demo
-    from leafdata.pipeline.deploying import export_model as export_model
-    from leafdata.pipeline.doctoring import InstallationError as InstallationError
-    from leafdata.pipeline.doctoring import doctor as doctor
-    from leafdata.pipeline.editing import classes as classes
-    from leafdata.pipeline.editing import remove as remove
-    from leafdata.pipeline.explaining import explain as explain
-    from leafdata.pipeline.exporting import export as export
-    from leafdata.pipeline.following import recipes as recipes
-    from leafdata.pipeline.following import run as run
-    from leafdata.pipeline.housekeeping import clean as clean
-    from leafdata.pipeline.housekeeping import runs as runs
-    from leafdata.pipeline.ingesting import ingest as ingest
-    from leafdata.pipeline.inspecting import status as status
-    from leafdata.pipeline.listing import models as models
-    from leafdata.pipeline.predicting import predict as predict
-    from leafdata.pipeline.reporting import JobsFailedError as JobsFailedError
-    from leafdata.pipeline.reporting import rebuild_report as rebuild_report
-    from leafdata.pipeline.reporting import recompute as recompute
-    from leafdata.pipeline.scoring import score as score
-    from leafdata.pipeline.screening import exclude as exclude
-    from leafdata.pipeline.screening import include as include
-    from leafdata.pipeline.splitting import split as split
-    from leafdata.pipeline.studying import evaluate as evaluate
-    from leafdata.pipeline.studying import train as train
-    from leafdata.pipeline.tagging import apply_tags as apply_tags
+    from leafdata.api.app import app as app
+    from leafdata.api.app import apply_tags as apply_tags
+    from leafdata.api.audit import LeakError as LeakError
+    from leafdata.api.audit import audit as audit
+    from leafdata.api.augment import augment as augment
+    from leafdata.api.augment import preview as preview
+    from leafdata.api.check import check as check
+    from leafdata.api.classes import classes as classes
+    from leafdata.api.classes import remove as remove
+    from leafdata.api.dedupe import dedupe as dedupe
+    from leafdata.api.dedupe import join as join
+    from leafdata.api.dedupe import part as part
+    from leafdata.api.demo import demo as demo
+    from leafdata.api.doctor import InstallationError as InstallationError
+    from leafdata.api.doctor import doctor as doctor
+    from leafdata.api.evaluate import evaluate as evaluate
+    from leafdata.api.evaluate import train as train
+    from leafdata.api.exclude import exclude as exclude
+    from leafdata.api.exclude import include as include
+    from leafdata.api.explain import explain as explain
+    from leafdata.api.export import export as export
+    from leafdata.api.export_model import export_model as export_model
+    from leafdata.api.ingest import ingest as ingest
+    from leafdata.api.models import models as models
+    from leafdata.api.predict import predict as predict
+    from leafdata.api.report import JobsFailedError as JobsFailedError
+    from leafdata.api.report import rebuild_report as rebuild_report
+    from leafdata.api.report import recompute as recompute
+    from leafdata.api.run import recipes as recipes
+    from leafdata.api.run import run as run
+    from leafdata.api.runs import clean as clean
+    from leafdata.api.runs import runs as runs
+    from leafdata.api.score import score as score
+    from leafdata.api.split import split as split
+    from leafdata.api.status import status as status
 else:
     _NAMES_IN = {
-        "auditing": ["LeakError", "audit"],
-        "augmenting": ["augment", "preview"],
-        "browsing": ["app"],
-        "checking": ["check"],
-        "deduping": ["dedupe", "join", "part"],
-        "demonstrating": ["demo"],
-        "deploying": ["export_model"],
-        "doctoring": ["InstallationError", "doctor"],
-        "editing": ["classes", "remove"],
-        "explaining": ["explain"],
-        "exporting": ["export"],
-        "following": ["recipes", "run"],
-        "housekeeping": ["clean", "runs"],
-        "ingesting": ["ingest"],
-        "inspecting": ["status"],
-        "listing": ["models"],
-        "predicting": ["predict"],
-        "reporting": ["JobsFailedError", "rebuild_report", "recompute"],
-        "scoring": ["score"],
-        "screening": ["exclude", "include"],
-        "splitting": ["split"],
-        "studying": ["evaluate", "train"],
-        "tagging": ["apply_tags"],
+        "app": ["app", "apply_tags"],
+        "audit": ["LeakError", "audit"],
+        "augment": ["augment", "preview"],
+        "check": ["check"],
+        "classes": ["classes", "remove"],
+        "dedupe": ["dedupe", "join", "part"],
+        "demo": ["demo"],
+        "doctor": ["InstallationError", "doctor"],
+        "evaluate": ["evaluate", "train"],
+        "exclude": ["exclude", "include"],
+        "explain": ["explain"],
+        "export": ["export"],
+        "export_model": ["export_model"],
+        "ingest": ["ingest"],
+        "models": ["models"],
+        "predict": ["predict"],
+        "report": ["JobsFailedError", "rebuild_report", "recompute"],
+        "run": ["recipes", "run"],
+        "runs": ["clean", "runs"],
+        "score": ["score"],
+        "split": ["split"],
+        "status": ["status"],
     }
     _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
     __all__ = ["LeafdataError", "Progress", "UsageError", *_MODULE_OF]
@@ -78,7 +77,7 @@ else:
     def __getattr__(name):
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'leafdata' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"leafdata.pipeline.{_MODULE_OF[name]}"), name)
+        return getattr(importlib.import_module(f"leafdata.api.{_MODULE_OF[name]}"), name)
 
     def __dir__():
         return __all__

@@ -87,7 +87,7 @@ def test_the_app_opens_before_any_training_and_ends_with_a_killed_command(browse
 
 
 def test_without_a_server_one_message_tells_how_to_get_one(monkeypatch):
-    from leafdata.report.browser import mongo
+    from leafdata.report.app import mongo
 
     leafdata.ingest(field(photos=3))
     monkeypatch.setattr(mongo, "find_server", lambda: None)

@@ -19,8 +19,8 @@ from leafdata import LeafdataError
 from leafdata.core import images, parallel
 from leafdata.core.boxes import overlaps
 from leafdata.core.recipe import Augmentation, load_recipe
-from leafdata.curate.variants import making, transforms
-from leafdata.curate.variants.making import Augmenter
+from leafdata.curate.augment import generate, transforms
+from leafdata.curate.augment.generate import Augmenter
 from leafdata.workspace import variants as stored_variants
 
 SIZE = {"height": 150, "width": 170}
@@ -88,7 +88,7 @@ def varied(steps, seed, outlined, count=2):
     made = Augmenter(Augmentation(transforms=steps)).variants(
         pixels, boxes, outlines if outlined else [None] * 2, str(seed)
     )
-    with mock.patch.object(making, "_encoded", partial(images.encode, suffix=".png")):  # JPEG fades thin strips
+    with mock.patch.object(generate, "_encoded", partial(images.encode, suffix=".png")):  # JPEG fades thin strips
         return [(images.load(variant.file), variant) for variant in islice(made, count)]
 
 

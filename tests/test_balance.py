@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from leafdata.curate.balance import FREE, deal
+from leafdata.curate.split.stratify import FREE, deal
 
 SHARES = (0.8, 0.1, 0.1)
 

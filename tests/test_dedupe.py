@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 import leafdata
 from leafdata import LeafdataError
-from leafdata.curate.pixels import sketch
+from leafdata.curate.duplicates import features
 
 SIDE = 320
 
@@ -236,8 +236,8 @@ def test_the_user_joins_and_parts_and_each_link_keeps_its_reason():
 def test_new_photos_cost_only_their_own_sketches_and_find_old_kin(monkeypatch):
     ingest({f"old{number}": picture(number) for number in range(12)})
     leafdata.dedupe()
-    sketched, real = [], sketch.sketch
-    monkeypatch.setattr(sketch, "sketch", lambda file: sketched.append(file) or real(file))
+    sketched, real = [], features.sketch
+    monkeypatch.setattr(features, "sketch", lambda file: sketched.append(file) or real(file))
     ingest({"new": picture(3).rotate(180), "fresh": picture(99)}, "more")
     assert (leafdata.dedupe().photos, len(sketched)) == (13, 2)
     shutil.rmtree(Path("leafdata-workspace/cache"))
@@ -268,6 +268,6 @@ def test_a_sheared_copy_keeps_the_looks_of_its_keypoints():
     for seed in range(8):
         original = texture(seed, (320, 320))
         sheared = original.transform(original.size, Image.Transform.AFFINE, (1, 0.27, -43, 0.27, 1, -43))
-        looks = (sketch.keypoints_of(sketch.sketch(encoded(each)))["look"] * 1.0 for each in (original, sheared))
-        close.append((sketch.likeness(*looks)[0].max(axis=1) > 0.9 * 127**2).sum())
+        looks = (features.keypoints_of(features.sketch(encoded(each)))["look"] * 1.0 for each in (original, sheared))
+        close.append((features.likeness(*looks)[0].max(axis=1) > 0.9 * 127**2).sum())
     assert np.mean(close) > 20

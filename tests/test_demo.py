@@ -10,9 +10,9 @@ from making import tables, write
 from PIL import Image
 
 import leafdata
+from leafdata.api._trained import find_trained
+from leafdata.api.demo import RUST, draw_leaf
 from leafdata.core.boxes import corners, overlaps
-from leafdata.pipeline.synthetic import RUST, draw_leaf
-from leafdata.pipeline.trained import find_trained
 from leafdata.workspace.store import Workspace
 
 # Loaded by the command and by each of its workers. It notes and stops any attempt before it is made.

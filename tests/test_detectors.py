@@ -14,13 +14,13 @@ from leafdata import LeafdataError
 from leafdata.core.recipe import Training
 from leafdata.detectors import registry
 from leafdata.detectors.base import Lesson
-from leafdata.detectors.designs import FAMILY_OF
-from leafdata.detectors.networks import building, exporting
+from leafdata.detectors.networks import export, factory
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.networks.inference import NetworkPredictor
 from leafdata.detectors.training import precision
-from leafdata.detectors.training.feed import Feed
+from leafdata.detectors.training.dataloader import Feed
 from leafdata.detectors.training.optimiser import Optimiser
+from leafdata.detectors.yolo_spec import FAMILY_OF
 
 PICTURE = np.asarray(texture(1, (128, 96)))
 
@@ -54,7 +54,7 @@ def test_boxes_are_those_of_ultralytics_own_predictor(name):
     detector.train(lesson("model"))
     (ours,) = detector.load(Path("model"), "cpu", 300)([pixels])
 
-    inner = building.load(Path("model")).inner
+    inner = factory.load(Path("model")).inner
     options = {"imgsz": 128, "conf": 0.001, "rect": False, "save": False, "nms": False if inner.end2end else None}
     predictor = (RTDETRPredictor if name.startswith("rtdetr") else DetectionPredictor)(overrides=options)
     theirs = predictor(pixels[..., ::-1].copy(), inner)[0].boxes.data.numpy()
@@ -74,7 +74,7 @@ def calibrated(name):
     loss = made.loss(batch() | {"img": NetworkPredictor(made, "cpu", 300).squared(pictures)[0]}, 0)
     loss.backward()
     assert all(each.grad.isfinite().all() for each in made.parameters() if each.grad is not None)
-    building.save(made, Path())
+    factory.save(made, Path())
     return registry.find(name).load(Path(), "cpu", 300)
 
 
@@ -86,12 +86,12 @@ def test_each_family_reloads_explains_itself_and_exports(name):
     expected = predictor([PICTURE])
     heat = heat_map(predictor, PICTURE, 0.5)
     assert (heat.shape, heat.min() >= 0, heat.max() <= 1) == ((96, 128), True, True)
-    predictor.engine = exporting.onnx_engine(exporting.to_onnx(predictor, PICTURE[:, ::-1].copy(), ["rust", "scab"]))
+    predictor.engine = export.onnx_engine(export.to_onnx(predictor, PICTURE[:, ::-1].copy(), ["rust", "scab"]))
     exported = predictor([PICTURE])
-    assert exporting.largest_gaps(expected, exported)[0] > 0
+    assert export.largest_gaps(expected, exported)[0] > 0
     exported[0][:, 0] += 1
     with pytest.raises(LeafdataError, match="differ from PyTorch's"):
-        exporting.largest_gaps(expected, exported)
+        export.largest_gaps(expected, exported)
 
 
 @pytest.mark.parametrize("name", ["yolo-sew", "ssdlite"])
@@ -218,7 +218,7 @@ def test_stock_weights_find_their_layers_in_a_modified_model(monkeypatch):
     file, made = registry.find("cm-yolo").pretrained_weights(), network("cm-yolo", classes=5)
     own = made.inner.state_dict()
     assert sum(name in own and own[name].shape == values.shape for name, values in made.weights_in(file).items()) == 319
-    assert building.start_from(made, file) == pytest.approx(0.80, abs=0.01)
+    assert factory.start_from(made, file) == pytest.approx(0.80, abs=0.01)
     firsts = {
         number: next(made.inner.model[number].parameters()).flatten()[0].item() * 1024 for number in (1, 3, 9, 11, 23)
     }
@@ -236,7 +236,7 @@ def test_torchvisions_published_weights_are_translated():
     }
     torch.save(older, "retinanet.pth")
     made = network("retinanet")
-    assert 0.99 < building.start_from(made, Path("retinanet.pth")) < 1
+    assert 0.99 < factory.start_from(made, Path("retinanet.pth")) < 1
     assert (made.train().inner.head.training, made.inner.backbone.body.bn1.training) == (True, False)
 
 
@@ -248,10 +248,10 @@ def test_pretrained_detr_is_the_published_model():
     except LeafdataError as error:
         pytest.skip(str(error))
     made, pixels = network("detr", classes=91), batch()["img"]
-    assert building.start_from(made, file) > 0.998
+    assert factory.start_from(made, file) > 0.998
     theirs = DetrForObjectDetection.from_pretrained(file.parent).eval()((pixels - made.mean) / made.spread)
-    building.save(made, Path())
-    for each in (made.eval(), building.load(Path()).eval()):
+    factory.save(made, Path())
+    for each in (made.eval(), factory.load(Path()).eval()):
         torch.testing.assert_close(
             each(pixels)[..., 4], theirs.logits.softmax(-1)[..., :-1].amax(-1), atol=1e-4, rtol=1e-3
         )

@@ -10,7 +10,7 @@ from test_split import published
 import leafdata
 from leafdata.core.findings import KINDS
 from leafdata.core.recipe import Recipe
-from leafdata.curate.kinship import RULES
+from leafdata.curate.duplicates.groups import RULES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}

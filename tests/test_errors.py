@@ -9,8 +9,8 @@ from test_metrics import CLASSES, predictions_of, pycocotools_ap, scene, truth_o
 
 from leafdata.core.boxes import CORNERS
 from leafdata.metrics import bootstrap, errors, references
+from leafdata.metrics.average_precision import METRICS, class_scores, weighted_scores
 from leafdata.metrics.matching import match
-from leafdata.metrics.scores import METRICS, class_scores, weighted_scores
 from leafdata.metrics.suspects import suspects
 
 SEEDS = st.integers(0, 10**6)

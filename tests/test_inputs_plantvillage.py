@@ -5,7 +5,7 @@ from making import account, boxes_by_path, by_path, encoded, ingested, leaf_phot
 from PIL import Image
 
 import leafdata
-from leafdata.formats.lineage import lineage_of
+from leafdata.formats.source.filenames import lineage_of
 
 
 def photo(folder, number, tail=None):

@@ -17,8 +17,8 @@ from studies import EXAMPLES, TINY, patches
 from test_docs import PAGES
 
 import leafdata
-from leafdata.pipeline.synthetic import ROBOFLOW, write_sources
-from leafdata.report.browser import mongo
+from leafdata.api.demo import ROBOFLOW, write_sources
+from leafdata.report.app import mongo
 
 SMALL = [f"--{name}={value}" for name, value in TINY.items()]
 QUICK_MODELS = re.compile(r"yolov8n|cm-yolo|.*own_detector.*|mmdet-results")
@@ -92,7 +92,7 @@ def closing_the_app(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("webbrowser.open", lambda _: None)
-    monkeypatch.setattr("leafdata.pipeline.browsing.time", type("Clock", (), {"sleep": interrupt}))
+    monkeypatch.setattr("leafdata.api.app.time", type("Clock", (), {"sleep": interrupt}))
 
 
 @pytest.mark.parametrize(("page", "commands"), list(chapters()))

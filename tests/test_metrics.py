@@ -12,12 +12,12 @@ from pycocotools.cocoeval import COCOeval
 from scipy import stats
 from studies import EXAMPLES
 
+from leafdata.metrics.average_precision import METRICS, best_threshold, class_scores
 from leafdata.metrics.errors import diagnose, error_table
 from leafdata.metrics.matching import match
-from leafdata.metrics.scores import METRICS, best_threshold, class_scores
 from leafdata.metrics.significance import compare, holm, paired_test
-from leafdata.report.score_tables import over_folds
-from leafdata.report.verdict import verdicts
+from leafdata.report.results.score_tables import over_folds
+from leafdata.report.results.verdict import verdicts
 
 CLASSES = ["a", "b", "c"]
 COLUMNS = ["image_id", "class", "x1", "y1", "x2", "y2"]

@@ -8,8 +8,8 @@ from torchvision import ops
 import leafdata
 from leafdata import LeafdataError
 from leafdata.detectors import registry
-from leafdata.detectors.designs import design_of
 from leafdata.detectors.papers import attention, blocks, deformable, losses, ss2d
+from leafdata.detectors.yolo_spec import design_of
 
 WITH_SS2D = 3_027_359
 
@@ -123,10 +123,10 @@ def test_losses_and_gradients_are_torchvisions(name, reference):
 
 
 def network(name, classes=2):
-    from leafdata.detectors.networks import building
+    from leafdata.detectors.networks import factory
 
     torch.manual_seed(0)
-    return building.build(registry.find(name).configuration(classes, 64))
+    return factory.build(registry.find(name).configuration(classes, 64))
 
 
 def batch(boxes=2):

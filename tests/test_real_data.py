@@ -8,7 +8,7 @@ from making import snapshot, tables
 
 import leafdata
 from leafdata.core.boxes import corners, overlaps
-from leafdata.formats.leaf_box import find_leaf
+from leafdata.formats.class_folders import find_leaf
 
 COUNTS = {
     "roboflow-spots": (431, 1361, 1),

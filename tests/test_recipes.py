@@ -8,7 +8,7 @@ from test_check import blurred, scene, source
 
 import leafdata
 from leafdata.core.recipe import load_recipe
-from leafdata.study.entrants import enter
+from leafdata.study.jobs.models import enter
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,10 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.recipe import load_recipe
+from leafdata.metrics.average_precision import METRICS
 from leafdata.metrics.errors import KINDS
-from leafdata.metrics.scores import METRICS
-from leafdata.report import score_tables, verdict
-from leafdata.study.breakdown import INTERVAL_COLUMNS
+from leafdata.report.results import score_tables, verdict
+from leafdata.study.analysis.breakdown import INTERVAL_COLUMNS
 
 
 @pytest.fixture

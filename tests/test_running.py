@@ -16,7 +16,7 @@ from studies import OWN, patches
 import leafdata
 from leafdata.core.recipe import Training
 from leafdata.detectors.devices import Device
-from leafdata.study import local
+from leafdata.study.jobs import local
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it sends signals")
 JOBS = Path("leafdata-workspace/runs/jobs")
@@ -56,7 +56,7 @@ def assert_all_end(processes):
 
 
 def predictions():
-    from leafdata.study.answers import read_answers
+    from leafdata.study.jobs.spec import read_answers
 
     return {path.parent.name: read_answers(path)[2].tolist() for path in JOBS.glob("*/predictions-*.npz")}
 
@@ -167,7 +167,7 @@ def test_jobs_spread_over_cards_and_share_them_as_memory_allows(monkeypatch):
 
 
 def test_a_cluster_that_is_not_there_is_named_at_once():
-    from leafdata.report.browser.mongo import free_port
+    from leafdata.report.app.mongo import free_port
 
     pytest.importorskip("ray")
     leafdata.ingest(field(photos=20))

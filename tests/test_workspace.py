@@ -13,7 +13,7 @@ from making import boxes_by_path, by_path, field, jpeg, labelled, run, snapshot,
 import leafdata
 from leafdata import LeafdataError
 from leafdata.workspace.database import Database
-from leafdata.workspace.intake import Intake
+from leafdata.workspace.sources import Intake
 
 WORKSPACE = Path("leafdata-workspace")
 
@@ -118,7 +118,7 @@ def test_a_full_disk_leaves_the_workspace_as_it_was(monkeypatch, owner, method, 
 
 KILLED_INGEST = """
 import os, sys, leafdata
-from leafdata.workspace.intake import Intake
+from leafdata.workspace.sources import Intake
 
 real = getattr(Intake, sys.argv[1])
 setattr(Intake, sys.argv[1], lambda *arguments: (real(*arguments), os._exit(9)))

@@ -1,1 +1,1 @@
-"""The command line: it parses, calls the pipeline and prints."""
+"""The command line: it parses, calls the API and prints."""

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import leafdata
-from leafdata.cli.running import WorkspaceOption, command, pairs
+from leafdata.cli.common import WorkspaceOption, command, pairs
 from leafdata.core.progress import Progress
 
 app = typer.Typer()

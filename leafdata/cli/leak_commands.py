@@ -7,8 +7,8 @@ import typer
 from typer import Argument, Option
 
 import leafdata
+from leafdata.cli.common import WorkspaceOption, command
 from leafdata.cli.data_commands import EncodingOption
-from leafdata.cli.running import WorkspaceOption, command
 from leafdata.core.progress import Progress
 
 app = typer.Typer()

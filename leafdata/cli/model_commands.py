@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 import leafdata
+from leafdata.cli.common import Shared, WorkspaceOption, command, pairs
 from leafdata.cli.data_commands import KeepCopiesOption, RecipeOption, SetOption
-from leafdata.cli.running import Shared, WorkspaceOption, command, pairs
 from leafdata.core.errors import UsageError
 from leafdata.core.progress import Progress
 

@@ -61,7 +61,7 @@ def show(result: object, as_json: bool, workspace: Path | None) -> None:
 def _describe(result: object) -> Lines:
     """Each kind of result has a function of its own name in one of two modules."""
     name = "models" if isinstance(result, list) else type(result).__name__.lower()
-    modules = (importlib.import_module(f"leafdata.cli.{module}") for module in ("descriptions", "study_descriptions"))
+    modules = (importlib.import_module(f"leafdata.cli.{module}") for module in ("data_summaries", "study_summaries"))
     lines: Lines = next(getattr(module, name) for module in modules if hasattr(module, name))(result)
     return lines
 

@@ -7,9 +7,9 @@ import typer
 from typer import Argument, Option
 
 import leafdata
+from leafdata.cli.common import Shared, WorkspaceOption, command
 from leafdata.cli.data_commands import RecipeOption
 from leafdata.cli.model_commands import TRAINING, DeviceOption, with_parsed_settings
-from leafdata.cli.running import Shared, WorkspaceOption, command
 from leafdata.core.progress import Progress
 
 app = typer.Typer()

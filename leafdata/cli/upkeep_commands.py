@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 import leafdata
-from leafdata.cli.running import WorkspaceOption, command
+from leafdata.cli.common import WorkspaceOption, command
 from leafdata.core.progress import Progress
 
 app = typer.Typer()

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.offline import silence_dependencies
-from leafdata.detectors import downloads
+from leafdata.detectors import pretrained
 from leafdata.detectors.base import Cost, Facts, Lesson, Predictor
-from leafdata.detectors.designs import Design
+from leafdata.detectors.yolo_spec import Design
 
 if TYPE_CHECKING:
     from leafdata.detectors.networks.inference import NetworkPredictor
 
-# Plain data from which `networks.building` makes a network.
+# Plain data from which `networks.factory` makes a network.
 type Configuration = dict[str, Any]
 
 TORCHVISION_MODELS = {
@@ -38,9 +38,9 @@ class NetworkDetector(ABC):
 
     def cost(self, classes: int, imgsz: int) -> Cost:
         configuration = self.configuration(classes, imgsz)
-        from leafdata.detectors.networks import building
+        from leafdata.detectors.networks import factory
 
-        return building.cost(configuration)
+        return factory.cost(configuration)
 
     def train(self, lesson: Lesson) -> Facts:
         configuration = self.configuration(len(lesson.classes), lesson.settings.imgsz)
@@ -50,15 +50,15 @@ class NetworkDetector(ABC):
 
     def load(self, folder: Path, device: str, most_boxes: int) -> NetworkPredictor:
         silence_dependencies()
-        from leafdata.detectors.networks import building, inference
+        from leafdata.detectors.networks import factory, inference
 
-        return inference.NetworkPredictor(building.load(folder).for_prediction(), device, most_boxes)
+        return inference.NetworkPredictor(factory.load(folder).for_prediction(), device, most_boxes)
 
     def untrained(self, classes: int, imgsz: int, device: str) -> Predictor:
         configuration = self.configuration(classes, imgsz)
-        from leafdata.detectors.networks import building, inference
+        from leafdata.detectors.networks import factory, inference
 
-        return inference.NetworkPredictor(building.build(configuration).for_prediction(), device, 300)
+        return inference.NetworkPredictor(factory.build(configuration).for_prediction(), device, 300)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Yolo(NetworkDetector):
         return "+".join([self.design.base, *self.design.options])
 
     def pretrained_weights(self) -> Path:
-        return downloads.ultralytics_weights(self.design.base)
+        return pretrained.ultralytics_weights(self.design.base)
 
     def _configuration(self) -> Configuration:
         from leafdata.detectors.networks import yolo_files
@@ -128,7 +128,7 @@ class Torchvision(NetworkDetector):
         return f"torchvision:{self.builder}"
 
     def pretrained_weights(self) -> Path:
-        return downloads.torchvision_weights(self.builder)
+        return pretrained.torchvision_weights(self.builder)
 
     def _configuration(self) -> Configuration:
         return {"family": "torchvision", "builder": self.builder}
@@ -144,7 +144,7 @@ class Detr(NetworkDetector):
         return "transformers:detr-resnet-50"
 
     def pretrained_weights(self) -> Path:
-        return downloads.hub_weights("facebook/detr-resnet-50")
+        return pretrained.hub_weights("facebook/detr-resnet-50")
 
     def _configuration(self) -> Configuration:
         self._require_extra()

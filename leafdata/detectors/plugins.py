@@ -1,5 +1,6 @@
 """A user's own detector: any class with `train(lesson)` and `predict(pictures)`."""
 
+import ast
 import importlib
 import importlib.util
 import inspect
@@ -21,9 +22,10 @@ from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import Pixels
 from leafdata.core.offline import silence_dependencies
 from leafdata.detectors.base import Cost, Facts, Lesson, Predictor
-from leafdata.detectors.imports import own_files
 
 _STATE_FILE = "detector.pickle"
+
+_INSTALLED = ("site-packages", "dist-packages")
 
 
 @dataclass(frozen=True)
@@ -132,3 +134,36 @@ def _imported(place: str) -> object:
     module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
     specification.loader.exec_module(module)
     return module
+
+
+def own_files(file: Path, module: str) -> list[Path]:
+    """The file of `module`, then all that it imports from beside it, directly or not. Other libraries are left out."""
+    package, *inner = module.split(".")
+    root = file.parents[len(inner) + (file.name == "__init__.py")]
+    found = [file]
+    for each in found:
+        for path in _imported_by(each, root):
+            if path not in found and (root.name not in _INSTALLED or path.is_relative_to(root / package)):
+                found.append(path)
+    return found
+
+
+def _imported_by(file: Path, root: Path) -> Iterator[Path]:
+    try:
+        tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
+    except SyntaxError as error:
+        raise LeafdataError(f"{file}, line {error.lineno}: {error.msg}.") from error
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from _files_along(root, alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            start = file.parents[node.level - 1] if node.level else root
+            for alias in node.names:
+                yield from _files_along(start, f"{node.module or ''}.{alias.name}")
+
+
+def _files_along(folder: Path, dotted: str) -> Iterator[Path]:
+    for name in filter(None, dotted.split(".")):
+        yield from filter(Path.is_file, (folder / f"{name}.py", folder / name / "__init__.py"))
+        folder /= name

@@ -8,8 +8,8 @@ from pathlib import Path
 from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.detectors.base import Detector
 from leafdata.detectors.builtin import TORCHVISION_MODELS, Detr, Torchvision, Yolo, YoloFile
-from leafdata.detectors.designs import FAMILY_OF, PAPERS, design_of
 from leafdata.detectors.plugins import Plugin
+from leafdata.detectors.yolo_spec import FAMILY_OF, PAPERS, design_of
 
 
 @functools.cache

@@ -1,1 +1,1 @@
-"""Reads the folders that users bring and writes standard datasets, a module to a format."""
+"""A module for each label format. `source` is what they read from, and `read` puts them to work on a dataset."""

@@ -10,9 +10,9 @@ from typing import Any
 
 from leafdata.core import boxes
 from leafdata.core.dataset import Dataset
-from leafdata.formats.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
-from leafdata.formats.pictures import outline_of, write_pictures
-from leafdata.formats.scan import Scan, attached
+from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
+from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.write_images import outline_of, write_pictures
 
 
 def recognises(document: object) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from leafdata.core import boxes
-from leafdata.formats.annotations import Annotation, Shape, box_of, label_of
-from leafdata.formats.scan import Scan, attached
+from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of
+from leafdata.formats.source.context import Scan, attached
 
 
 def recognises(document: object) -> bool:

@@ -12,10 +12,10 @@ from leafdata.core import limits
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
 from leafdata.core.text import not_text
-from leafdata.formats.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
-from leafdata.formats.pictures import outline_of, write_pictures
-from leafdata.formats.scan import Scan, attached
-from leafdata.formats.tree import UnreadableFileError
+from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
+from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.files import UnreadableFileError
+from leafdata.formats.write_images import outline_of, write_pictures
 
 _CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
 _ENCODING_ERRORS = (etree.ErrorTypes.ERR_INVALID_ENCODING, etree.ErrorTypes.ERR_UNSUPPORTED_ENCODING)

@@ -14,10 +14,10 @@ from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
 from leafdata.core.words import listed
-from leafdata.formats.annotations import Annotation, Shape, label_of, numbers
-from leafdata.formats.pictures import outline_of, write_pictures
-from leafdata.formats.scan import Scan, attached
-from leafdata.formats.tree import UnreadableFileError
+from leafdata.formats.source.annotations import Annotation, Shape, label_of, numbers
+from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.files import UnreadableFileError
+from leafdata.formats.write_images import outline_of, write_pictures
 
 _CLASS_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)
 _STARTS_LIKE_A_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0*)?(\s+[-\d.eE]+){4}")

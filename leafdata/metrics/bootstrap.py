@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leafdata.core.boxes import Floats
-from leafdata.metrics.scores import Weights
+from leafdata.metrics.average_precision import Weights
 from leafdata.metrics.significance import ALPHA
 
 RESAMPLES = 1000

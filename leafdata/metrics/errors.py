@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from leafdata.core.boxes import CORNERS, Floats
+from leafdata.metrics.average_precision import plain_curves, positions_by_class, true_boxes
 from leafdata.metrics.matching import IOU_THRESHOLDS, LEAST_OVERLAP, UNMATCHED, Flags, Integers, Matches, Pairs
-from leafdata.metrics.scores import plain_curves, positions_by_class, true_boxes
 
 MISSED, WRONG_CLASS, POORLY_PLACED, BOTH, DUPLICATE, BACKGROUND = KINDS = (
     "missed", "wrong class", "poorly placed", "both", "duplicate", "background",

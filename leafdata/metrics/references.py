@@ -10,8 +10,8 @@ import pandas as pd
 from leafdata.core.boxes import Floats, corners
 from leafdata.core.errors import LeafdataError
 from leafdata.core.offline import silence_dependencies
+from leafdata.metrics.average_precision import METRICS, score_table, true_boxes, weighted_scores
 from leafdata.metrics.matching import Matches, match
-from leafdata.metrics.scores import METRICS, score_table, true_boxes, weighted_scores
 
 TOLERANCE = 1e-9
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leafdata.core.boxes import Floats
-from leafdata.metrics.scores import MEAN, METRICS
+from leafdata.metrics.average_precision import MEAN, METRICS
 
 ALPHA = 0.05
 TEST_COLUMNS = [

@@ -17,8 +17,8 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.recipe import Recipe
-from leafdata.study.job import JobFolder
-from leafdata.study.plan import Job, job_title, train_sample
+from leafdata.study.jobs.plan import Job, job_title, train_sample
+from leafdata.study.jobs.spec import JobFolder
 from leafdata.workspace.store import Workspace, sweep
 
 _IMAGE_COLUMNS = ["source", "source_path", "sha256", "suffix", "width", "height", "group"]
@@ -190,3 +190,32 @@ def one_named(studies: Sequence[Study], name: str) -> Study:
             f"{'More than one' if fitting else 'No'} study is called {name}. `leafdata runs` lists them."
         )
     return fitting[0]
+
+
+class Setting(BaseModel):
+    """A bundle stores it, so that the same report comes out anywhere.
+
+    Attributes:
+        groups: Today's group of each content hash.
+        metadata: For each column that scores are sliced by, the value of each image id.
+        licences: What each source says of its own.
+    """
+
+    groups: dict[str, str] = {}
+    metadata: dict[str, dict[str, str]] = {}
+    licences: dict[str, str] = {}
+    protocol: Literal["coco", "ultralytics"] = "coco"
+
+    @property
+    def group_of_hash(self) -> pd.Series[str]:
+        return pd.Series(self.groups, dtype="str")
+
+    def groups_of(self, study: Study) -> pd.Series[str]:
+        """By image id. A photo that has left the workspace keeps the group that it had."""
+        images = study.dataset.images
+        return images["sha256"].map(self.group_of_hash).fillna(images.get("group", images["sha256"]))
+
+    def facts(self, images: pd.DataFrame) -> pd.DataFrame:
+        """The columns to slice these images by."""
+        table = pd.DataFrame(self.metadata, images.index, dtype="str")
+        return table.assign(source=images["source"]) if images["source"].nunique() > 1 else table

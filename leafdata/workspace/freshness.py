@@ -6,7 +6,7 @@ import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.fingerprint import fingerprint
-from leafdata.curate.kinship import RULES
+from leafdata.curate.duplicates.groups import RULES
 from leafdata.workspace import variants, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace

@@ -4,12 +4,12 @@ from functools import partial
 
 import pandas as pd
 
+from leafdata.core.cache import Memo
 from leafdata.core.dataset import rows
-from leafdata.core.memo import Memo
 from leafdata.core.progress import Progress
-from leafdata.curate.hints import lineage_by_hash
+from leafdata.curate.duplicates.hints import lineage_by_hash
 from leafdata.workspace.database import Database
-from leafdata.workspace.previews import small_file
+from leafdata.workspace.image_cache import small_file
 from leafdata.workspace.store import Workspace
 
 
@@ -23,8 +23,8 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
     if searched == hashes and whole.all():
         return matches
     if new := hashes - searched:
-        from leafdata.curate.pixels.search import search
-        from leafdata.curate.pixels.sketch import sketch
+        from leafdata.curate.duplicates.features import sketch
+        from leafdata.curate.duplicates.search import search
 
         with Memo(store.cache / "sketches-2.sqlite") as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}

@@ -7,8 +7,8 @@ import pandas as pd
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.words import counted, listed
-from leafdata.formats.metadata import Sheet, from_paths, from_sheet, read_sheet
-from leafdata.formats.reading import ReadOptions
+from leafdata.formats.read.dataset import ReadOptions
+from leafdata.formats.read.metadata import Sheet, from_paths, from_sheet, read_sheet
 from leafdata.workspace.database import Database
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from leafdata.formats.reading import SHAPE_COLUMNS
+from leafdata.formats.read.dataset import SHAPE_COLUMNS
 from leafdata.workspace.database import Database
 
 

@@ -1,6 +1,10 @@
-"""Records a source that has been read, changing only what differs from the last time."""
+"""Stores a source that has been read: only what has changed, and all of that or nothing."""
 
 import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -9,8 +13,9 @@ import pandas as pd
 
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.words import numbered_apart
-from leafdata.formats.reading import SHAPE_COLUMNS, ReadOptions, SourceTables
+from leafdata.formats.read.dataset import SHAPE_COLUMNS, ReadOptions, SourceTables
 from leafdata.workspace.database import Database
+from leafdata.workspace.store import Workspace, stored_path
 
 GONE = "no longer in its source"
 
@@ -98,3 +103,43 @@ def _new_id(source: str, path: str, sha256: str, taken: pd.Index[str]) -> str:
     # A letter leads so that no spreadsheet reads an id as a number.
     ids = ("i" + hashlib.sha256(f"{source}/{path}/{sha256}/{n}".encode()).hexdigest()[:15] for n in count())
     return next(candidate for candidate in ids if candidate not in taken)
+
+
+class Intake:
+    """New photos wait in the cache until all of their sources have been read."""
+
+    def __init__(self, workspace: Workspace, waiting_room: Path) -> None:
+        self._store, self._waiting_room = workspace.images, waiting_room
+        self._stored = {path.name for path in self._store.glob("*/*")}
+        self.admitted: list[Path] = []
+
+    def keep(self, name: str, data: bytes) -> None:
+        if name not in self._stored:
+            # Of two threads with the same bytes, the first writes them.
+            with suppress(FileExistsError), open(f"{self._waiting_room}/{name}", "xb") as file:  # noqa: PTH123
+                file.write(data)
+
+    def admit(self) -> None:
+        """Call this last in the transaction that records the photos."""
+        names = os.listdir(self._waiting_room)  # noqa: PTH208
+        for prefix in {name[:2] for name in names}:
+            stored_path(self._store, prefix).parent.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            self.admitted.append((self._waiting_room / name).replace(stored_path(self._store, name)))
+
+
+@contextmanager
+def taking_in(workspace: Workspace) -> Iterator[Intake]:
+    """The workspace must be locked."""
+    waiting_room = workspace.cache / "incoming"
+    shutil.rmtree(waiting_room, ignore_errors=True)  # what a killed ingest left may be cut short
+    waiting_room.mkdir(parents=True)
+    intake = Intake(workspace, waiting_room)
+    try:
+        yield intake
+    except Exception:
+        for path in intake.admitted:
+            path.unlink()
+        raise
+    finally:
+        shutil.rmtree(waiting_room, ignore_errors=True)

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.progress import SILENT, Progress
-from leafdata.formats.tree import WORKSPACE_MARK
+from leafdata.formats.source.files import WORKSPACE_MARK
 from leafdata.workspace import database
 from leafdata.workspace.database import Database
 

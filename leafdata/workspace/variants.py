@@ -9,14 +9,14 @@ from leafdata.core.dataset import Dataset
 from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import content_hash, fingerprint
 from leafdata.core.recipe import Augmentation, Splitting
-from leafdata.curate import splitting
-from leafdata.curate.variants.allotting import allotment
+from leafdata.curate.augment.quota import allotment
+from leafdata.curate.split import splitter
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace, stored_path
 
 if TYPE_CHECKING:
-    from leafdata.curate.variants.making import Variant
+    from leafdata.curate.augment.generate import Variant
 
 _BOX_COLUMNS = ["image_id", "x1", "y1", "x2", "y2", "outline", "label", "derived", "difficult", "crowd"]
 
@@ -32,8 +32,8 @@ def wanted(database: Database, dataset: Dataset, settings: Augmentation) -> pd.S
 
 def _training_sets(database: Database, photos: Dataset) -> Iterator[Dataset]:
     split = view.split_settings(database) or Splitting()
-    folds = (splitting.folds_scheme(split, fold) for fold in range(1, split.kfold + 1))
-    for scheme in (splitting.holdout_scheme(split), *folds):
+    folds = (splitter.folds_scheme(split, fold) for fold in range(1, split.kfold + 1))
+    for scheme in (splitter.holdout_scheme(split), *folds):
         yield photos.where(photos.images["sha256"].map(view.slots(database, scheme)) == "train")
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.recipe import Augmentation, Splitting
-from leafdata.curate import selection, splitting
-from leafdata.curate.variants.allotting import with_chosen_variants
+from leafdata.curate import selection
+from leafdata.curate.augment.quota import with_chosen_variants
+from leafdata.curate.split import splitter
 from leafdata.workspace import metadata
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace, stored_paths
@@ -141,8 +142,8 @@ def slots(database: Database, scheme: str) -> pd.Series[str]:
 def placed(database: Database, dataset: Dataset) -> Dataset:
     """With `part` and `fold`, which say where an image is used, and so are empty for one that is not."""
     images, settings = dataset.images, split_settings(database) or Splitting()
-    part = images["original_sha256"].map(slots(database, splitting.holdout_scheme(settings)))
-    fold = images["original_sha256"].map(slots(database, splitting.folds_scheme(settings)))
+    part = images["original_sha256"].map(slots(database, splitter.holdout_scheme(settings)))
+    fold = images["original_sha256"].map(slots(database, splitter.folds_scheme(settings)))
     used = images["scored"] | ((images["excluded"] == "") & (part == "train"))
     if (images["parent"] != "").any():
         train = with_chosen_variants(dataset.where(used & (part == "train")), augment_settings(database))

@@ -14,12 +14,11 @@ from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import rows
 from leafdata.core.files import write_bytes, write_json
 from leafdata.core.recipe import Recipe
-from leafdata.formats.predictions import read_predictions
-from leafdata.formats.truth import read_truth
-from leafdata.report.bundle import bundle
-from leafdata.study.answers import write_answers
-from leafdata.study.record import JobRecord, SplitRecord, Study, StudyRecord
-from leafdata.study.setting import Setting
+from leafdata.formats.read.ground_truth import read_truth
+from leafdata.formats.read.predictions import read_predictions
+from leafdata.report.results.bundle import bundle
+from leafdata.study.jobs.spec import write_answers
+from leafdata.study.record import JobRecord, Setting, SplitRecord, Study, StudyRecord
 
 
 def score():

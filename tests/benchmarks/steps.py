@@ -25,12 +25,12 @@ def seconds_for(work, device, runs):
 
 def measure(model, side, batch, device, precision):
     configuration = registry.find(model).configuration(5, side)
-    from leafdata.detectors.networks import building
+    from leafdata.detectors.networks import factory
     from leafdata.detectors.training.optimiser import Optimiser
     from leafdata.detectors.training.precision import use_best_precision
 
     def built():
-        return building.build(configuration).on(device)
+        return factory.build(configuration).on(device)
 
     before, network = psutil.Process().memory_info().rss, built()
     precision = use_best_precision(network, device) if precision == "best" else precision

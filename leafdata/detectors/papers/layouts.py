@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from leafdata.detectors.builtin import Configuration
-from leafdata.detectors.designs import Design
+from leafdata.detectors.yolo_spec import Design
 
 _ATTENTION_LAYERS = {"simam": "SimAM"}
 _SLIM_WIDTHS = {512: 384, 1024: 768}  # before the base's width factor

@@ -14,10 +14,10 @@ from leafdata.core.files import write_csv
 from leafdata.core.fingerprint import seed_from
 from leafdata.detectors.base import CHECKPOINT_FILE, Facts, Lesson
 from leafdata.detectors.builtin import Configuration
-from leafdata.detectors.networks import building
+from leafdata.detectors.networks import factory
 from leafdata.detectors.networks.base import Batch
 from leafdata.detectors.networks.inference import NetworkPredictor
-from leafdata.detectors.training.feed import Feed
+from leafdata.detectors.training.dataloader import Feed
 from leafdata.detectors.training.optimiser import Optimiser
 from leafdata.detectors.training.precision import use_best_precision
 
@@ -34,10 +34,8 @@ class _Training:
     def __init__(self, configuration: Configuration, lesson: Lesson) -> None:
         self._lesson, self._feed = lesson, Feed(lesson)
         torch.manual_seed(lesson.seed)
-        network = building.build(configuration | {"epochs": lesson.settings.epochs})
-        self._facts: Facts = (
-            {"pretrained": building.start_from(network, lesson.pretrained)} if lesson.pretrained else {}
-        )
+        network = factory.build(configuration | {"epochs": lesson.settings.epochs})
+        self._facts: Facts = {"pretrained": factory.start_from(network, lesson.pretrained)} if lesson.pretrained else {}
         self._network = network.on(lesson.device)
         self._average = ModelEMA(network)
         self._facts["precision"] = use_best_precision(network, lesson.device)
@@ -58,9 +56,9 @@ class _Training:
             )
             self._history.append({"epoch": epoch + 1, "loss": loss, **scores})
             if self._best_epoch == epoch + 1:
-                building.save(self._average.ema, self._lesson.out)
+                factory.save(self._average.ema, self._lesson.out)
             write_csv(self._lesson.out / "epochs.csv", pd.DataFrame(self._history))
-            building.write_tensors(checkpoint, {"history": self._history} if self._ended else self._state())
+            factory.write_tensors(checkpoint, {"history": self._history} if self._ended else self._state())
         return self._facts | {"epochs": len(self._history), "best_epoch": self._best_epoch}
 
     @property

@@ -1,0 +1,96 @@
+"""Finds a trained model in a workspace, and the photos that a user names for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from leafdata.core import images
+from leafdata.core.errors import LeafdataError
+from leafdata.core.parallel import in_threads
+from leafdata.core.words import listed
+from leafdata.detectors import registry
+from leafdata.detectors.base import Predictor
+from leafdata.detectors.builtin import NetworkDetector
+from leafdata.formats.source.files import SourceTree
+from leafdata.formats.source.paths import ImageFinder
+from leafdata.metrics.matching import detection_cap
+from leafdata.study.analysis.scoring import Answered
+from leafdata.study.record import JobRecord, Study, stored_studies
+from leafdata.workspace.lookup import as_names
+from leafdata.workspace.store import Location, Workspace
+
+if TYPE_CHECKING:
+    from leafdata.detectors.networks.inference import NetworkPredictor
+
+
+@dataclass(frozen=True)
+class Trained:
+    study: Study
+    job: JobRecord
+
+    @cached_property
+    def threshold(self) -> float:
+        """The confidence with the best mean F1 on val."""
+        return Answered(self.study, self.job).threshold()
+
+    def predictor(self, device: str) -> Predictor:
+        return registry.find(self.job.detector or self.job.model).load(*self._stored(device))
+
+    def network(self, device: str) -> NetworkPredictor:
+        if not isinstance(detector := registry.find(self.job.detector or self.job.model), NetworkDetector):
+            raise LeafdataError(f"{self.job.model} is a class of your own, so leafdata cannot look inside it.")
+        return detector.load(*self._stored(device))
+
+    def _stored(self, device: str) -> tuple[Path, str, int]:
+        return self.study.folder(self.job).model, device, detection_cap(self.study.dataset.boxes)
+
+
+def find_trained(store: Workspace, model: str | None, fold: int | None) -> Trained:
+    """By default the model that was trained last: the hold-out split's, or the first fold's if there is no other."""
+    store.require()
+    studies = stored_studies(store.runs)
+    done = [
+        Trained(study, job) for study in studies for job in study.record.jobs if not job.failure and not job.outside
+    ]
+    if not done:
+        raise LeafdataError(f"{store.folder} holds no trained model. Run `leafdata train -m {model or 'MODEL'}` first.")
+    own = [each for each in done if each.job.model.lower() == (model or done[0].job.model).lower()]
+    fitting = [each for each in own if each.job.fold == fold] or ([] if fold else own)
+    if not fitting:
+        have = listed(dict.fromkeys(each.job.title.replace(",", "") for each in done), 12)
+        raise LeafdataError(
+            f"{model or 'That model'} has not been trained{f' on fold {fold}' * bool(fold)}. There are {have}."
+        )
+    return fitting[0]
+
+
+def readable_photos(places: Location | Sequence[Location]) -> tuple[list[Path], list[str]]:
+    """The photos in these files and folders, and why each of any others cannot be read."""
+
+    def fault(path: Path) -> str:
+        try:
+            images.load(path, 1)
+        except images.UnreadableImageError as error:
+            return str(error)
+        return ""
+
+    paths = _photo_files(as_names(places))
+    faults = list(in_threads(fault, paths))
+    if all(faults):
+        raise LeafdataError(f"No photo can be read. {faults[0]}.")
+    return [path for path, cause in zip(paths, faults, strict=True) if not cause], list(filter(None, faults))
+
+
+def _photo_files(places: Sequence[Location]) -> list[Path]:
+    files = []
+    for place in map(Path, places):
+        if not place.exists():
+            raise LeafdataError(f"{place} does not exist.")
+        files += (
+            [place / name for name in ImageFinder(SourceTree(place, None).files).images] if place.is_dir() else [place]
+        )
+    if not files:
+        raise LeafdataError(f"There are no photos in {listed(places)}.")
+    return list(dict.fromkeys(files))

@@ -1,0 +1,158 @@
+"""`leafdata augment`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leafdata.api.split import current_split, settings_for
+from leafdata.core.boxes import CORNERS
+from leafdata.core.dataset import Dataset
+from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.parallel import in_processes
+from leafdata.core.progress import SILENT, Progress
+from leafdata.core.recipe import Augmentation, Recipe, load_recipe
+from leafdata.curate.augment import generate
+from leafdata.report.drawing import TRUTH, Mark, in_shares, write_contact_sheet
+from leafdata.workspace import variants, view
+from leafdata.workspace.store import Location, Workspace, sweep
+
+_PHOTOS_TO_A_COMMIT = 48
+_PREVIEW_PHOTOS, _PREVIEW_VARIANTS = 6, 4
+
+
+@dataclass(frozen=True)
+class Augmented:
+    """The variants of the photos in use.
+
+    Attributes:
+        copies: How many a training set takes for each of its photos, on average.
+        variants: How many are stored, which is what all the training sets together take.
+        made: How many of those are new.
+    """
+
+    photos: int
+    copies: float
+    variants: int
+    made: int
+
+
+@dataclass(frozen=True)
+class Previewed:
+    sheet: Path
+
+
+def augment(
+    *,
+    workspace: Location | None = None,
+    recipe: str | Path | Recipe = "default",
+    copies: float | None = None,
+    settings: Mapping[str, object] | None = None,
+    progress: Progress = SILENT,
+) -> Augmented:
+    """Make offline variants of the photos in use, replacing those of any other recipe. If stopped, it resumes.
+
+    A variant is trained on only when its original is, so one call serves the hold-out split and every fold.
+
+    Args:
+        recipe: A shipped recipe's name, or a path.
+        copies: Variants for each photo, in place of the recipe's number. It may be a fraction; 0 removes them all.
+        settings: Keys of the recipe to replace, such as `{"augment.seed": 1}`.
+    """
+    protocol, store = _protocol(recipe, {**(settings or {}), "augment.copies": copies}), Workspace(workspace)
+    with store.locked(progress):
+        with store.changing() as database:
+            dataset = current_split(store, database, settings_for(database, protocol, {}), False, progress)
+            want = variants.wanted(database, dataset, protocol.augment)
+            lacking = variants.lacking(database, dataset, protocol.augment)
+            # Boxes of dropped classes too, since such a class may be taken back.
+            photos = replace(dataset, images=dataset.images.join(lacking, how="inner"), boxes=database.read("boxes"))
+            made = _made(photos, protocol.augment, progress)
+            # With the first photos, so that a recipe which fails on them leaves the old variants.
+            variants.adopt(database, protocol.augment, want)
+            variants.store(store, database, protocol.augment, next(made, []))
+        for batch in made:
+            with store.changing() as database:
+                variants.store(store, database, protocol.augment, batch)
+        with store.reading() as database:
+            sweep(store.variants, set(database.read("variants")["sha256"]))
+    new = int((lacking["want"] - lacking["have"]).sum())
+    return Augmented(len(want), protocol.augment.copies, int(want.sum()), new)
+
+
+def preview(
+    out: Location | None = None,
+    *,
+    workspace: Location | None = None,
+    recipe: str | Path | Recipe = "default",
+    settings: Mapping[str, object] | None = None,
+) -> Previewed:
+    """Draw a few photos, each with its first variants and their boxes. No variant is stored.
+
+    Args:
+        out: A `.jpg` or `.png` file. By default `preview.jpg` in the workspace.
+    """
+    store = Workspace(workspace)
+    sheet = Path(out or store.folder / "preview.jpg")
+    if sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise UsageError(f"{sheet}: a contact sheet is a .jpg or a .png file.")
+    augmentation = _protocol(recipe, settings or {}).augment
+    if not augmentation.transforms:
+        raise LeafdataError(f"{recipe} has no offline augmentation to preview.")
+    with store.reading() as database:
+        dataset = view.load(store, database, outlines=True)
+    dataset = dataset.where((dataset.images["parent"] == "") & (dataset.images["excluded"] == ""))
+    store.require_images(dataset.images)
+    first_class = dataset.boxes.groupby("image_id")["class"].first().reindex(dataset.images.index).sort_index()
+    turn = first_class.groupby(first_class, dropna=False).cumcount().sort_values(kind="stable")
+    shown = dataset.where(dataset.images.index.to_series().isin(turn.index[:_PREVIEW_PHOTOS]))
+    write_contact_sheet(sheet, [list(_preview_row(*record, augmentation)) for record in shown.records()])
+    return Previewed(sheet)
+
+
+def _protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object]) -> Recipe:
+    protocol = load_recipe(recipe).with_settings(wishes)
+    generate.check(protocol.augment, "The recipe" if isinstance(recipe, Recipe) else recipe)
+    return protocol.with_settings({"augment.longest_side": protocol.augment.longest_side or 2 * protocol.train.imgsz})
+
+
+def _photo(image: dict[str, Any], boxes: list[dict[str, Any]]) -> generate.Photo:
+    sides = [image["width"], image["height"]]
+    places = np.array([[box[name] for name in CORNERS] for box in boxes]).reshape(-1, 4) / (sides * 2)
+    outlines = [np.reshape(json.loads(box["outline"]), (-1, 2)) / sides if box["outline"] else None for box in boxes]
+    return generate.Photo(image["file"], image["sha256"], Path(image["path"]), places, outlines)
+
+
+def _made(
+    photos: Dataset, settings: Augmentation, progress: Progress
+) -> Iterator[list[tuple[str, int, generate.Variant, list[dict[str, Any]]]]]:
+    """The variants that these photos `want` and do not `have`, a few photos at a time."""
+    records, recipe = list(photos.records()), settings.model_dump_json()
+    orders = ((recipe, _photo(image, boxes), image["want"]) for image, boxes in records)
+    pixels = (photos.images["width"] * photos.images["height"]).clip(upper=4e6)
+    effort = int((pixels * photos.images["want"]).sum() / 8e5)
+    results = zip(records, in_processes(generate.make_variants, orders, effort, batch=4), strict=True)
+    for done in range(0, len(records), _PHOTOS_TO_A_COMMIT):
+        progress.update("Augmenting", done, len(records))
+        yield [
+            (image["id"], number, variant, boxes)
+            for (image, boxes), made in islice(results, _PHOTOS_TO_A_COMMIT)
+            for number, variant in enumerate(made[image["have"] :], image["have"] + 1)
+        ]
+    progress.update("Augmenting", len(records), len(records))
+
+
+def _preview_row(
+    image: dict[str, Any], boxes: list[dict[str, Any]], settings: Augmentation
+) -> Iterator[tuple[Path | bytes, list[Mark]]]:
+    yield (
+        Path(image["path"]),
+        [Mark(in_shares(box, image), TRUTH, False, box["class"] * (box is boxes[0])) for box in boxes],
+    )
+    for variant in generate.make_variants((settings.model_dump_json(), _photo(image, boxes), _PREVIEW_VARIANTS)):
+        shares = variant.boxes / ([variant.width, variant.height] * 2)
+        yield variant.file, [Mark(tuple(box), TRUTH, bold=False) for box in shares.tolist()]

@@ -1,0 +1,91 @@
+"""`leafdata classes` and `remove`: changes to what has been ingested."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from leafdata.core.errors import LeafdataError, suggestion
+from leafdata.core.progress import SILENT, Progress
+from leafdata.core.words import listed
+from leafdata.study.record import sweep_photos
+from leafdata.workspace import classes as class_names
+from leafdata.workspace import view
+from leafdata.workspace.lookup import as_names
+from leafdata.workspace.store import Location, Workspace, sweep
+
+
+@dataclass(frozen=True)
+class Classes:
+    """`classes` has each one's `name`, `spellings`, `sources`, `images` and `boxes`. `dropped` lists spellings."""
+
+    classes: pd.DataFrame
+    dropped: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Removed:
+    sources: list[str]
+    images: int
+    remaining: list[str]
+
+
+def classes(
+    *,
+    workspace: Location | None = None,
+    rename: Mapping[str, str] | None = None,
+    drop: Sequence[str] = (),
+    restore: Sequence[str] = (),
+    source: str | None = None,
+    progress: Progress = SILENT,
+) -> Classes:
+    """List the classes, after any changes. They last through later ingests, and none loses a box.
+
+    Args:
+        rename: New names. Giving a class another's name merges them.
+        drop: Classes to leave out. A photo with no other class is then excluded, not taken for a background.
+        restore: Spellings to make classes of their own again, which undoes a drop, a rename or a merge.
+        source: Change this source's classes alone.
+    """
+    store = Workspace(workspace)
+    with store.changing(progress) as database:
+        if source is not None:
+            _require_sources([source], database.read("sources")["name"].tolist())
+        class_names.edit(database, rename or {}, drop, restore, source)
+        dataset, table = view.for_screening(store, database), database.read("classes")
+        notes = class_names.warnings(database)
+    boxes = dataset.boxes.assign(source=dataset.boxes["image_id"].map(dataset.images["source"]))
+    counts = boxes.groupby("class").agg(
+        spellings=("label", lambda labels: sorted(set(labels))),
+        sources=("source", lambda sources: sorted(set(sources))),
+        images=("image_id", "nunique"),
+        boxes=("image_id", "size"),
+    )
+    return Classes(counts.reset_index(names="name"), sorted(set(table.loc[table["name"].isna(), "label"])), notes)
+
+
+def remove(sources: str | Sequence[str], *, workspace: Location | None = None, progress: Progress = SILENT) -> Removed:
+    """Take sources out of the workspace, by the names that `status` shows. Their own folders are not touched.
+
+    Finished runs stay whole, with the photos that their reports show.
+    """
+    names = list(dict.fromkeys(as_names(sources)))
+    store = Workspace(workspace)
+    with store.locked(progress):
+        with store.changing() as database:
+            _require_sources(names, database.read("sources")["name"].tolist())
+            before = len(database.read("images"))
+            database.delete_each("sources", "name", names)
+            images, variants = (database.read(table)["sha256"] for table in ("images", "variants"))
+            remaining = database.read("sources")["name"].tolist()
+        sweep_photos(store, images)
+        sweep(store.variants, set(variants))
+    return Removed(names, before - len(images), remaining)
+
+
+def _require_sources(wanted: Sequence[str], known: list[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            hint = suggestion(name, known) or (f" There are {listed(known, 20)}." if known else "")
+            raise LeafdataError(f"The workspace has no source {name}.{hint}")

@@ -1,0 +1,170 @@
+"""`leafdata ingest`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from leafdata.core.classes import picks
+from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.progress import SILENT, Progress
+from leafdata.core.text import check_encoding, read_text
+from leafdata.core.words import counted, listed
+from leafdata.formats.read import ledger
+from leafdata.formats.read.dataset import ReadOptions, SourceTables, read_source
+from leafdata.formats.read.metadata import compile_pattern, read_sheet
+from leafdata.formats.source.files import open_source
+from leafdata.formats.yolo import parse_class_list
+from leafdata.workspace import classes as class_names
+from leafdata.workspace import metadata as image_metadata
+from leafdata.workspace import sources as source_records
+from leafdata.workspace.lookup import as_names
+from leafdata.workspace.sources import taking_in
+from leafdata.workspace.store import Location, Workspace
+
+
+@dataclass(frozen=True)
+class IngestedSource:
+    """What became of one source.
+
+    Attributes:
+        images, boxes: How many it now gives.
+        added, updated, withdrawn: How many images this reading changed. A withdrawn one is excluded, not deleted.
+        account: Every file and box, counted by outcome and reason.
+        set_aside: Each file that could not be used, with `path`, `reason` and `detail`.
+    """
+
+    name: str
+    format: str
+    images: int
+    boxes: int
+    added: int
+    updated: int
+    withdrawn: int
+    account: pd.DataFrame
+    set_aside: pd.DataFrame
+
+    def told(self) -> str:
+        aside = f"; {counted(len(self.set_aside), 'file')} set aside, as `status` shows" if len(self.set_aside) else ""
+        return f"Ingested {self.name} ({self.format}): {counted(self.images, 'image')}{aside}."
+
+
+@dataclass(frozen=True)
+class Ingested:
+    sources: list[IngestedSource]
+    classes: list[str]
+    notes: list[str]
+
+
+def ingest(
+    sources: Location | Sequence[Location],
+    *,
+    workspace: Location | None = None,
+    train_only: bool | None = None,
+    keep_derived: bool | None = None,
+    rename: Mapping[str, str] | None = None,
+    only: Sequence[str] | None = None,
+    classes: Location | Sequence[str] | None = None,
+    unlabelled: Literal["skip", "background"] | None = None,
+    boxes_frame: Literal["upright", "stored"] | None = None,
+    metadata: Location | None = None,
+    path_pattern: str | None = None,
+    encoding: str | None = None,
+    progress: Progress = SILENT,
+) -> Ingested:
+    """Read folders or zips into the workspace: all of them or, on any failure, none.
+
+    A source remembers its options, so one left as None stays as it was.
+
+    Args:
+        train_only: Never score these photos.
+        keep_derived: Train on derived leaf boxes even where the drawn boxes of their class mark lesions.
+        rename: New names for classes; giving two the same name merges them.
+        only: The classes to take. `*` stands for anything.
+        classes: The names of YOLO's class ids, in order from 0: a list, text with commas, or a file of them.
+        unlabelled: What a photo without labels is.
+        boxes_frame: Which pixels boxes refer to on a photo that EXIF turns, where the labels do not tell.
+        metadata: A CSV file with a `file` column, and others such as plot or variety. Each ingest reads it again.
+        path_pattern: Metadata from the end of each path, such as `{plot}/{day}/*`.
+        encoding: That of text files which are not UTF-8.
+    """
+    paths = [Path(each).expanduser() for each in as_names(sources)]
+    store, rename, only = Workspace(workspace), rename or {}, as_names(only or ())
+    _check_paths(paths, store)
+    check_encoding(encoding)
+    if path_pattern:
+        compile_pattern(path_pattern)
+    if metadata:
+        read_sheet(Path(metadata), encoding)  # so that a slip in it does not wait for the photos
+    given = {
+        "only": [*only, *(old for old, new in rename.items() if picks(only, new))],  # by its new name too
+        "classes": _class_list(classes, encoding) if isinstance(classes, str | os.PathLike) else classes,
+        "unlabelled": unlabelled,
+        "boxes_frame": boxes_frame,
+        "path_pattern": path_pattern,
+        "metadata": metadata and str(Path(metadata).resolve()),
+        "encoding": encoding,
+    }
+    flags = {"train_only": train_only, "keep_derived": keep_derived}
+    with store.creating(progress), taking_in(store) as intake, store.changing() as database:
+        ingested, labels, options_of = [], [], dict[str, ReadOptions]()
+        for path in dict.fromkeys(paths):
+            remembered = source_records.earlier_options(database, path).model_dump()
+            options = ReadOptions.model_validate(remembered | {name: value for name, value in given.items() if value})
+            with read_source(path, options, intake.keep, progress) as tables:
+                _require_photos(path, tables, options)
+                changes = source_records.record(database, path, tables, options, flags)
+            class_names.name_labels(database, changes.source, tables.labels, rename, options.only, bool(only))
+            ingested.append(_summary(tables, changes))
+            labels += tables.labels
+            options_of[changes.source] = options
+        class_names.require_known(list(rename), labels, "--rename")
+        class_names.require_known(only, [*labels, *rename.values()], "--only")
+        notes = image_metadata.record(database, options_of, bool(path_pattern))
+        notes += [*class_names.merges(database), *class_names.warnings(database)]
+        intake.admit()
+        return Ingested(ingested, class_names.in_use(database), notes)
+
+
+def _class_list(given: Location, encoding: str | None) -> list[str]:
+    path = Path(given)
+    if path.is_file():
+        return parse_class_list(read_text(path, encoding), path)
+    if path.suffix in (".txt", ".names"):
+        raise LeafdataError(f"{path} does not exist.")
+    return [name.strip() for name in os.fspath(given).split(",")]
+
+
+def _check_paths(paths: list[Path], store: Workspace) -> None:
+    if not paths:
+        raise UsageError("Name at least one folder or zip to ingest.")
+    for path in paths:
+        if not path.is_dir():
+            with open_source(path, "latin-1"):
+                pass  # so that a slip in the last path does not wait for the first to be read
+        if store.folder.resolve().is_relative_to(path.resolve()):
+            raise LeafdataError(
+                f"The workspace {store.folder} would lie inside the source {path}, which is never written to. "
+                "Pass -w with a folder outside it."
+            )
+
+
+def _require_photos(path: Path, tables: SourceTables, options: ReadOptions) -> None:
+    if len(tables.photos):
+        return
+    if options.only and not any(picks(options.only, label) for label in tables.labels):
+        raise LeafdataError(f"{path} has no class that --only picks. Its classes are {listed(tables.labels, 40)}.")
+    first = tables.ledger[tables.ledger["kind"] == "images"].sort_values("detail").iloc[-1]
+    raise LeafdataError(
+        f"{path}: no photo can be used. For one, {first['path']}: {first['detail'] or first['reason']}."
+    )
+
+
+def _summary(tables: SourceTables, changes: source_records.Changes) -> IngestedSource:
+    account = ledger.summarise(tables.ledger)
+    boxes = int(account.loc[account["outcome"].isin(["ingested", "repaired"]), "boxes"].sum())
+    sizes = len(tables.photos), boxes, changes.added, changes.updated, changes.withdrawn
+    return IngestedSource(changes.source, tables.format, *sizes, account, ledger.set_aside(tables.ledger))

@@ -1,0 +1,171 @@
+"""`leafdata recipes` and `run`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from leafdata.api._options import TrainingOptions, checked_protocol, wishes_of
+from leafdata.api.augment import Augmented, augment
+from leafdata.api.check import Checked, check
+from leafdata.api.dedupe import Deduped, dedupe
+from leafdata.api.evaluate import evaluate
+from leafdata.api.exclude import exclude
+from leafdata.api.ingest import Ingested, ingest
+from leafdata.api.report import Evaluation
+from leafdata.api.split import Split, split
+from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.files import write_bytes
+from leafdata.core.findings import KINDS
+from leafdata.core.progress import SILENT, Progress
+from leafdata.core.recipe import Recipe, Splitting, load_recipe, recipe_file, shipped_recipes
+from leafdata.core.words import counted, listed
+from leafdata.curate.augment import generate
+from leafdata.detectors.devices import choose_devices
+from leafdata.study.jobs.models import definition_of
+from leafdata.workspace import view
+from leafdata.workspace.store import Location, Workspace
+
+_SCREENED = "screened out by the recipe"
+
+
+@dataclass(frozen=True)
+class Recipes:
+    """`recipes` has each one's `name`, `models`, `split`, `growth`, `epochs`, `batch` and `description`.
+
+    For a single recipe, `text` is its file and `copy` where that was copied to.
+    """
+
+    recipes: pd.DataFrame
+    text: str | None
+    copy: Path | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """The result of each step. `ingested` is None if no source was given."""
+
+    ingested: Ingested | None
+    deduped: Deduped
+    checked: Checked
+    split: Split
+    augmented: Augmented
+    evaluation: Evaluation
+
+
+def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> Recipes:
+    """List the shipped recipes; or validate one, by name or path, and give its text.
+
+    Args:
+        copy: A new file, or a folder, to copy it to.
+    """
+    if name is None:
+        if copy:
+            raise UsageError("Name the recipe to copy: leafdata recipes NAME --copy FILE")
+        return Recipes(pd.DataFrame(_summary(each, load_recipe(each)) for each in shipped_recipes()), None, None)
+    file, recipe = recipe_file(name), load_recipe(name)
+    if str(name) not in shipped_recipes():
+        generate.check(recipe.augment, file)
+        for model in recipe.models:
+            definition_of(model)
+    target = None if copy is None else Path(copy) / file.name if Path(copy).is_dir() else Path(copy)
+    if target:
+        if target.exists():
+            raise LeafdataError(f"{target} exists. Name a new file.")
+        write_bytes(target, file.read_bytes())
+    return Recipes(pd.DataFrame([_summary(str(name), recipe)]), file.read_text("utf-8-sig"), target)
+
+
+def _summary(name: str, recipe: Recipe) -> dict[str, object]:
+    return {
+        "name": name,
+        "models": listed(recipe.models, 2),
+        "split": f"{recipe.split.kfold} folds" if recipe.score_on == "folds" else recipe.split.ratio,
+        "growth": round(1 + recipe.augment.copies, 6),
+        "epochs": recipe.train.epochs,
+        "batch": recipe.train.batch,
+        "description": recipe.description,
+    }
+
+
+def run(
+    recipe: str | Path,
+    sources: Location | Sequence[Location] = (),
+    *,
+    workspace: Location | None = None,
+    models: Sequence[str] = (),
+    kfold: int | None = None,
+    out: Location | None = None,
+    progress: Progress = SILENT,
+    **options: Unpack[TrainingOptions],
+) -> Run:
+    """Follow a recipe from end to end: ingest, dedupe, check and screen, split, augment, evaluate.
+
+    With no sources it starts from the workspace as it is. `dry_run` stops before training. The other arguments are
+    those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
+    """
+    wishes = wishes_of(options, kfold) | ({} if kfold is None else {"score_on": "folds"})
+    protocol, folder = checked_protocol(recipe, wishes, models), Workspace(workspace).folder
+    generate.check(protocol.augment, recipe)
+    if device := options.get("device"):
+        choose_devices(device)
+    ingested = ingest(sources, workspace=folder, progress=progress) if sources else None
+    for source in ingested.sources if ingested else ():
+        progress.say(source.told())
+    for note in ingested.notes if ingested else ():
+        progress.say(note)
+    deduped = dedupe(workspace=folder, progress=progress)
+    progress.say(deduped.told())
+    checked = _screen(folder, protocol, progress)
+    on_folds = protocol.split.kfold if protocol.score_on == "folds" else None
+    parts = _split(folder, protocol.split, on_folds, progress)
+    for note in parts.notes:
+        progress.say(note)
+    augmented = augment(workspace=folder, recipe=protocol, progress=progress)
+    progress.say(f"{counted(augmented.variants, 'variant')} for training, {augmented.made:,} of them new.")
+    evaluation = evaluate(
+        workspace=folder,
+        recipe=protocol,
+        kfold=on_folds,
+        ttest=bool(on_folds) and len(protocol.models) > 1,
+        out=out,
+        progress=progress,
+        **options | {"settings": None},  # they are in the protocol, and the split has been made
+    )
+    return Run(ingested, deduped, checked, parts, augmented, evaluation)
+
+
+def _split(folder: Path, wished: Splitting, kfold: int | None, progress: Progress) -> Split:
+    """A test part that the user has chosen stays, unless the recipe chooses one too."""
+    chooses = wished.keep_original or wished.hold_out
+    with Workspace(folder).reading() as database:
+        test = wished if chooses else view.split_settings(database) or wished
+    parts = split(
+        workspace=folder,
+        ratio=wished.ratio,
+        kfold=kfold,
+        seed=wished.seed,
+        keep_original=test.keep_original,
+        hold_out=test.hold_out,
+        progress=progress,
+    )
+    progress.say(f"Split into {kfold} folds." if kfold else f"Hold-out split: {parts.holdout}.")
+    return parts
+
+
+def _screen(folder: Path, recipe: Recipe, progress: Progress) -> Checked:
+    """Exclude what the recipe screens out, in place of what any earlier recipe did."""
+    with Workspace(folder).changing(progress) as database:
+        database.delete_each("exclusions", "reason", [f"{finding}: {_SCREENED}" for finding in KINDS])
+    checked = check(workspace=folder, imgsz=recipe.train.imgsz, progress=progress)
+    found = (
+        f"{finding} in {counted(images, 'image')}"
+        for finding, images in checked.summary[["finding", "images"]].to_numpy()
+    )
+    progress.say(f"Check found {listed(found, 20) or 'nothing'}: {checked.page}")
+    if recipe.screen:
+        left = exclude(workspace=folder, findings=recipe.screen, reason=_SCREENED, progress=progress).in_use
+        progress.say(f"Screened for {listed(recipe.screen, 20)}, which leaves {counted(left, 'photo')}.")
+    return checked

@@ -1,0 +1,161 @@
+"""`leafdata runs` and `clean`."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from leafdata.api.report import ReportOptions, setting_of
+from leafdata.core.errors import UsageError
+from leafdata.core.fingerprint import fingerprint
+from leafdata.core.progress import SILENT, Progress
+from leafdata.metrics.average_precision import MEAN
+from leafdata.report.results.outcome import conclude
+from leafdata.study.analysis.scoring import score_study
+from leafdata.study.jobs.spec import JobFolder
+from leafdata.study.record import Study, one_named, stored_studies, sweep_photos
+from leafdata.workspace.lookup import as_names
+from leafdata.workspace.store import Location, Workspace
+
+_NAME_LENGTH = 8
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The latest is first. For named runs, `scores` has each model's and `settings` those that differ."""
+
+    runs: pd.DataFrame
+    scores: pd.DataFrame | None = None
+    settings: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """How many runs and jobs were deleted, and the space that that freed."""
+
+    runs: int
+    jobs: int
+    megabytes: float
+
+
+def runs(
+    names: str | Sequence[str] = (),
+    *,
+    workspace: Location | None = None,
+    delete: bool = False,
+    progress: Progress = SILENT,
+) -> Runs | Cleaned:
+    """List every `train` and `eval` that has run, or compare those named, or delete those.
+
+    Args:
+        names: Any start of a run's name will do.
+        delete: Also deletes their jobs, with the weights, except those that another run shares.
+    """
+    store = Workspace(workspace)
+    store.require()
+    studies = stored_studies(store.runs)
+    named = list({study.name: study for study in (one_named(studies, name) for name in as_names(names))}.values())
+    if delete and not named:
+        raise UsageError("Name the runs to delete, as `leafdata runs` lists them.")
+    if delete:
+        return _delete(store, named, progress)
+    columns = ["name", "made", "command", "models", "scored_on", "epochs", "imgsz", "jobs", "failed", "megabytes"]
+    table = pd.DataFrame(map(_row, named or studies), columns=columns)
+    return Runs(table, _scores(store, named, progress), _differing(named)) if named else Runs(table)
+
+
+def clean(*, workspace: Location | None = None, unfinished: bool = False, progress: Progress = SILENT) -> Cleaned:
+    """Clear the caches, which are made again when needed.
+
+    Args:
+        unfinished: Also delete the jobs that no run lists: those of studies that were interrupted and never resumed.
+    """
+    store = Workspace(workspace)
+    with store.locked(progress):
+        before = _megabytes([store.folder])
+        shutil.rmtree(store.cache, ignore_errors=True)
+        jobs = _delete_unlisted(store, store.runs.glob("jobs/*") if unfinished else ())
+        return Cleaned(0, jobs, before - _megabytes([store.folder]))
+
+
+def _megabytes(folders: Iterable[Path]) -> float:
+    return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file()) / 1e6
+
+
+def _folders(studies: Iterable[Study]) -> set[Path]:
+    return {study.folder(job).path for study in studies for job in study.record.jobs}
+
+
+def _scored_on(study: Study) -> str:
+    folds = len(study.record.splits)
+    own = "val" if study.record.command == "train" else f"{folds} folds" if folds > 1 else "hold-out"
+    return f"{study.record.on} ({own})" if study.record.on else own
+
+
+def _row(study: Study) -> tuple[object, ...]:
+    record, train = study.record, study.record.recipe.train
+    about = (
+        study.name[:_NAME_LENGTH],
+        f"{record.made.astimezone():%Y-%m-%d %H:%M}",
+        record.command,
+        record.recipe.models,
+    )
+    jobs = len(record.jobs), sum(bool(job.failure) for job in record.jobs), round(_megabytes(_folders([study])), 1)
+    return *about, _scored_on(study), train.epochs, train.imgsz, *jobs
+
+
+def _scores(store: Workspace, studies: list[Study], progress: Progress) -> pd.DataFrame:
+    groups, tables = setting_of(store, studies[0], ReportOptions(), progress).group_of_hash, []
+    for study in studies:
+        summary = conclude(
+            study, score_study(study, groups, "val" if study.record.command == "train" else "test")
+        ).summary
+        tables.append(
+            summary[summary["class"] == MEAN].assign(run=study.name[:_NAME_LENGTH], scored_on=_scored_on(study))
+        )
+    return pd.concat(tables).set_index(["run", "model", "scored_on"]).drop(columns=["class", "folds"]).reset_index()
+
+
+def _differing(studies: list[Study]) -> pd.DataFrame:
+    def settings(study: Study) -> dict[str, str]:
+        recipe, splits = study.record.recipe.model_dump(), study.record.splits
+        flat = {
+            f"{section}.{key}": str(value)
+            for section in ("split", "augment", "train")
+            for key, value in recipe[section].items()
+        }
+        tested = fingerprint([sorted(split.test) for split in splits])[:_NAME_LENGTH]
+        return flat | {"training photos": str(splits[0].train_photos), "test photos' fingerprint": tested}
+
+    table = pd.DataFrame({study.name[:_NAME_LENGTH]: settings(study) for study in studies})
+    return table[table.nunique(axis="columns") > 1].reset_index(names="setting")
+
+
+def _delete(store: Workspace, studies: list[Study], progress: Progress) -> Cleaned:
+    with store.locked(progress):
+        before = _megabytes([store.runs])
+        for study in studies:
+            (store.runs / "studies" / f"{study.name}.json").unlink()
+        return Cleaned(len(studies), _delete_unlisted(store, _folders(studies)), before - _megabytes([store.runs]))
+
+
+def _delete_unlisted(store: Workspace, folders: Iterable[Path]) -> int:
+    """Those that no run lists and no command is running; and then the photos that nothing refers to."""
+    deleted = 0
+    for job in (JobFolder(path) for path in set(folders) - _folders(stored_studies(store.runs)) if path.exists()):
+        with suppress(Timeout):
+            with FileLock(job.lock, blocking=False):
+                for path in (
+                    *job.path.glob("predictions-*"),
+                    job.receipt,
+                ):  # first, so that half a job never looks whole
+                    path.unlink(missing_ok=True)
+            shutil.rmtree(job.path)
+            deleted += 1
+    with store.reading() as database:
+        sweep_photos(store, database.read("images")["sha256"])
+    return deleted

@@ -1,0 +1,181 @@
+"""What the results of work with models say to a person. A function is named after its kind of result."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from leafdata.cli.output import Lines, Next, Note, quoted
+from leafdata.core.words import counted, listed
+from leafdata.report.tables import Column, count, metrics, names, tabulate
+
+if TYPE_CHECKING:
+    from leafdata.api.app import Browsed, TagsApplied
+    from leafdata.api.demo import Demo
+    from leafdata.api.doctor import Doctored
+    from leafdata.api.explain import Explained
+    from leafdata.api.export_model import ExportedModel
+    from leafdata.api.models import Model
+    from leafdata.api.predict import Predicted
+    from leafdata.api.report import Evaluation, Recomputed
+    from leafdata.api.run import Run
+    from leafdata.api.runs import Cleaned, Runs
+    from leafdata.api.score import Scored
+    from leafdata.report.results.outcome import Outcome
+
+_SCORES = [count("boxes"), *metrics(best=False)]
+_SCORED_ON = Column("scored_on", "scored on", "")
+
+
+def models(result: list[Model]) -> Lines:
+    table = pd.DataFrame(map(vars, result))
+    columns, caption = (
+        [*names("name"), count("parameters"), Column("gflops", "GFLOPs", ".1f")],
+        "As they predict (fused).",
+    )
+    if "fps" in table:
+        columns += [Column("megabytes", "MB", ".1f"), Column("milliseconds", "ms", ".1f"), count("fps", "FPS")]
+        device, batch = table[["device", "batch"]].dropna().iloc[0]
+        caption += f" Untrained, on {device}: ms at batch 1, FPS at batch {batch:.0f}."
+    yield tabulate("", "Detectors", table, columns, caption)
+    yield Next(f"train -m {quoted(result[0].name)}")
+
+
+def evaluation(result: Evaluation) -> Lines:
+    if result.outcome is None:
+        yield from (f"to run: {job}" for job in result.plan.to_run)
+        yield from (f"reused: {job}" for job in result.plan.reused)
+        yield "Next: the same command without --dry-run."
+        return
+    yield from _findings(result.outcome)
+    if result.report:
+        yield f"Report: {result.report}"
+    if not result.outcome.failures:
+        if not result.report:
+            yield "`leafdata eval` with the same settings scores the test part."
+        yield Next("app" if result.report else f"predict PHOTOS -m {quoted(result.outcome.results['model'][0])}")
+
+
+def _findings(outcome: Outcome) -> Lines:
+    yield from outcome.tables
+    yield from map(Note, outcome.notes)
+    yield from (Note(verdict, "bold") for verdict in outcome.verdicts)
+
+
+def run(result: Run) -> Lines:
+    yield from (f"Not used: {counted(number, 'image')}, {reason}." for reason, number in result.split.excluded.items())
+    yield from evaluation(result.evaluation)
+
+
+def demo(result: Demo) -> Lines:
+    yield from (line for line in evaluation(result.evaluation) if not isinstance(line, Next))
+    yield Note(result.notice)
+    yield f"Next: open the report, try `leafdata status -w {quoted(result.workspace)}`, then ingest your own photos."
+
+
+def recomputed(result: Recomputed) -> Lines:
+    yield from _findings(result.outcome)
+    yield f"Every file has its hash, and all {counted(len(result.tables), 'table')} come out as reported."
+    yield f"Next: open {result.report}" if result.report else "Next: the same command with --out DIR writes the report."
+
+
+def scored(result: Scored) -> Lines:
+    mean = {
+        "class": "all",
+        "boxes": result.classes["boxes"].sum(),
+        **{name: getattr(result, name) for name in result.classes.columns[2:]},
+    }
+    table = pd.concat([result.classes[result.classes["boxes"] > 0], pd.DataFrame([mean])])
+    title = f"{counted(result.predictions, 'prediction')} on {counted(result.images, 'image')}"
+    caption = f"Precision and recall are at IoU 0.5 and confidence {result.confidence:g}."
+    yield tabulate("", title, table, [*names("class"), *_SCORES], caption, has_total=True)
+    yield tabulate(
+        "", "By size", result.sizes, [*names("size"), *_SCORES], "Small is under 32 x 32 px, and large over 96 x 96."
+    )
+    if result.ultralytics is not None:
+        theirs = result.ultralytics[result.ultralytics["boxes"] > 0]
+        yield tabulate("", "As Ultralytics computes them", theirs, [*names("class"), *_SCORES], "", has_total=True)
+    yield from map(Note, result.notes)
+    if result.verified is not None:
+        yield f"pycocotools gives the same AP for every class; the largest gap is {result.verified:.1g}."
+    yield "Next: to compare them with other models in a study, `leafdata eval -m MODEL -m FOLDER`."
+
+
+def predicted(result: Predicted) -> Lines:
+    counts = result.boxes.groupby("class").agg(boxes=("file", "size"), photos=("file", "nunique")).reset_index()
+    title = f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}"
+    columns = [*names("class"), count("boxes"), count("photos")]
+    yield tabulate("", title, counts, columns, "") if len(counts) else f"{title}: no box. Try a lower --confidence."
+    yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
+    yield f"Next: look at the pictures and predictions.csv in {result.out}"
+
+
+def explained(result: Explained) -> Lines:
+    yield f"{counted(len(result.pictures), 'heat map')} of {listed(result.models, 20)}."
+    yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
+    yield f"Next: open {result.page}"
+
+
+def exportedmodel(result: ExportedModel) -> Lines:
+    yield f"Wrote {result.model} to {listed(result.files)}, for one RGB picture of {result.imgsz} x {result.imgsz} px."
+    gaps = f"within {result.corner_gap:.1g} px and {result.score_gap:.1g} in score"
+    yield f"In ONNX Runtime, {counted(result.boxes, 'box', 'boxes')} on val photos agree with PyTorch's, {gaps}."
+    yield f"Next: run it, and keep the boxes that score {result.confidence:.3f} or more."
+
+
+def browsed(result: Browsed) -> Lines:
+    yield f"Closed the app, which showed {counted(result.images, 'image')}."
+    if result.tags:
+        yield f"{counted(result.tags, 'tag')} to exclude or relabel are kept for the next time."
+    yield Next("app --apply-tags" if result.tags else "status")
+
+
+def tagsapplied(result: TagsApplied) -> Lines:
+    images, boxes = counted(len(result.excluded), "image"), counted(len(result.relabelled), "box", "boxes")
+    yield f"Excluded {images}, and relabelled {boxes}."
+    yield from (
+        f"  {file}: {was} is now {now}" for file, was, now in result.relabelled.head(12).itertuples(index=False)
+    )
+    yield from map(Note, result.notes)
+    yield Next("status")
+
+
+def runs(result: Runs) -> Lines:
+    if result.runs.empty:
+        yield "Nothing has been trained."
+        yield Next("eval")
+        return
+    about = [
+        *names("name", "made", "command"),
+        Column("models", shown=lambda row: listed(row["models"], 3)),
+        _SCORED_ON,
+    ]
+    sizes = [*map(count, ("epochs", "imgsz", "jobs", "failed")), count("megabytes", "MB")]
+    yield tabulate(
+        "", "Runs", result.runs, [*about, *sizes], "Runs may share jobs, and so their space.", text_columns=5
+    )
+    if result.scores is not None:
+        caption = "Scores compare only where the test photos are the same. For a test, name both models in one `eval`."
+        yield tabulate(
+            "", "Scores", result.scores, [*names("run", "model"), _SCORED_ON, *_SCORES], caption, text_columns=3
+        )
+    if result.settings is not None and len(result.settings):
+        yield tabulate(
+            "", "Settings that differ", result.settings, names(*result.settings.columns), "", text_columns=99
+        )
+    yield Next("runs NAME NAME" if result.scores is None else "report NAME")
+
+
+def cleaned(result: Cleaned) -> Lines:
+    yield f"Freed {result.megabytes:,.1f} MB. Deleted {counted(result.runs, 'run')} and {counted(result.jobs, 'job')}."
+    yield Next("runs")
+
+
+def doctored(result: Doctored) -> Lines:
+    for finding in result.findings:
+        yield Note(
+            f"{finding.state:8}{finding.subject}: {finding.found}",
+            {"ok": "", "warning": "yellow"}.get(finding.state, "red"),
+        )
+        if finding.remedy:
+            yield f"{'':8}{finding.remedy}"
+    yield "Next: leafdata demo"

@@ -1,0 +1,73 @@
+"""Finds the pairs of pictures that share pixels. Only new pictures are searched for."""
+
+from collections.abc import Collection, Iterator
+from itertools import batched, chain
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from leafdata.core.cache import Memo
+from leafdata.core.graphs import components
+from leafdata.core.parallel import in_processes
+from leafdata.core.progress import Progress
+from leafdata.curate.duplicates import features
+from leafdata.curate.duplicates import matches as grades
+from leafdata.curate.duplicates.candidates import Indices, LookIndex, candidates
+from leafdata.curate.duplicates.verify import compare
+
+_MOST_ROUNDS, _CANDIDATES = 6, 4
+_PAIRS_AT_ONCE = 24
+_NAME_VOTES = 20
+
+
+def search(
+    sketches: Memo, lineage: pd.Series[str], new: Collection[str], known: pd.DataFrame, progress: Progress
+) -> pd.DataFrame:
+    """The `known` matches, and those of the `new` pictures among all.
+
+    `sketches` and `lineage` are by hash. Pictures of one lineage are compared whether or not they vote for each other.
+    """
+    names = lineage.index
+    looks = np.empty((len(names), features.KEYPOINTS, 2 * features.HALF), np.int8)
+    for row, name in enumerate(names.tolist()):
+        looks[row] = features.keypoints_of(sketches[name])["look"]
+    index, tried = LookIndex(looks), np.empty(0, np.int64)
+    is_new, matches, kin = names.isin(new), known, _kin(names, known)
+    votes = pd.concat([index.votes(is_new, kin), _namesakes(lineage, is_new)], ignore_index=True)
+    # A picture's closest copies take all its votes, so it asks again without them, until nothing more joins.
+    for _ in range(_MOST_ROUNDS):
+        # The likeliest first: that joins most copies, which spares comparing each with all the others.
+        for most in (1, _CANDIDATES):
+            chosen = candidates(votes, components(names, matches[grades.is_plain_copy(matches)]), most)
+            codes = np.setdiff1d(np.sort(chosen, axis=1) @ [len(names), 1], tried)
+            pairs, tried = np.c_[np.divmod(codes, len(names))], np.r_[tried, codes]
+            found = grades.as_table(_compare(sketches, names.to_numpy()[pairs].tolist(), progress))
+            matches = pd.concat([matches, found], ignore_index=True)
+        before, kin = kin, _kin(names, matches)
+        asking = is_new & (np.bincount(kin)[kin] > np.bincount(before)[before])
+        if not asking.any():
+            break
+        votes = pd.concat([votes[~asking[votes["own"]]], index.votes(asking, kin)], ignore_index=True)
+    return matches
+
+
+def _namesakes(lineage: pd.Series[str], is_new: NDArray[np.bool_]) -> pd.DataFrame:
+    own = pd.Series(np.arange(len(lineage), dtype=np.int32))[(lineage != "").to_numpy()]
+    first = own.groupby(lineage.to_numpy()[own]).transform("first")
+    return pd.DataFrame({"own": own, "other": first, "votes": np.int32(_NAME_VOTES)})[is_new[own] | is_new[first]]
+
+
+def _kin(names: pd.Index[str], matches: pd.DataFrame) -> Indices:
+    return components(names, matches[grades.is_one_exposure(matches)])
+
+
+def _compare(sketches: Memo, pairs: list[list[str]], progress: Progress) -> Iterator[tuple[object, ...]]:
+    fetched = (
+        [(sketches[first], sketches[second]) for first, second in batch] for batch in batched(pairs, _PAIRS_AT_ONCE)
+    )
+    results = chain.from_iterable(in_processes(compare, fetched, len(pairs), batch=2))
+    for number, (pair, match) in enumerate(zip(pairs, results, strict=True), 1):
+        progress.update("Comparing", number, len(pairs))
+        if match:
+            yield *pair, *match

@@ -1,0 +1,1 @@
+"""Finds poor photos and faulty labels."""

@@ -1,0 +1,1 @@
+"""Grouped, stratified splits, and the leaks of a published one."""

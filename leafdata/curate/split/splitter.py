@@ -1,0 +1,160 @@
+"""Grouped, stratified splits that keep what they have assigned."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from leafdata.core.dataset import PARTS, Dataset
+from leafdata.core.errors import LeafdataError
+from leafdata.core.fingerprint import seed_from
+from leafdata.core.recipe import Splitting
+from leafdata.core.words import counted, listed
+from leafdata.curate.selection import SPARE
+from leafdata.curate.split import stratify
+
+# For each scheme, the slot of each content hash. Every choice of settings has schemes of its own.
+type Placements = Mapping[str, "pd.Series[str]"]
+
+_NEED_OF_A_CLASS = {"train": 3, "test": 2, "val": 1}  # a rare class is learnt first, then scored, then validated
+_NEED_OF_A_PHOTO = 50
+
+
+class CannotSplitError(LeafdataError):
+    """The groups do not fit the parts. `group` is the one at fault, if one is."""
+
+    def __init__(self, message: str, group: str = "") -> None:
+        super().__init__(message)
+        self.group = group
+
+
+def holdout_scheme(settings: Splitting) -> str:
+    wishes = [*["original"] * settings.keep_original, *(f"test on {each}" for each in sorted(settings.hold_out))]
+    return ", ".join(
+        [f"hold-out {':'.join(f'{share:.6g}' for share in settings.shares)}, seed {settings.seed}", *wishes]
+    )
+
+
+def folds_scheme(settings: Splitting, fold: int | None = None) -> str:
+    """The scheme whose slots are the folds, or the one whose slots are the parts of one fold."""
+    return f"{settings.kfold} folds, seed {settings.seed}" + (f", fold {fold}" if fold else "")
+
+
+class Splitter:
+    """Places the groups of a dataset. Only scored photos are balanced; a group without any always trains."""
+
+    def __init__(self, dataset: Dataset, settings: Splitting, earlier: Placements) -> None:
+        self._images = dataset.images[dataset.images["parent"] == ""]
+        self._settings, self._earlier = settings, earlier
+        # In order of hash, which the store writes fastest.
+        self._group_of_hash = self._images.drop_duplicates("sha256").set_index("sha256")["group"].sort_index()
+        self._counts, self._is_class = _counts(dataset)
+        used = self._images.loc[self._images["excluded"] == "", "group"]
+        self._unscored = pd.Series("train", pd.Index(used.unique()).difference(self._counts.index))
+
+    def holdout(self, held_out: pd.Index[str]) -> Placements:
+        """`held_out` are the images that the settings name for the test part."""
+        scheme, shares = holdout_scheme(self._settings), dict(zip(PARTS, self._settings.shares, strict=True))
+        if self._settings.hold_out:
+            tested = self._counts.index.intersection(self._images["group"][held_out].tolist())
+            if tested.empty:
+                raise CannotSplitError(f"--hold-out {listed(self._settings.hold_out)}: none of its photos is scored.")
+            del shares["test"]
+            rest = self._place(scheme, self._counts.drop(index=tested), shares)
+            return {scheme: self._by_hash(rest.reindex(self._counts.index, fill_value="test"))}
+        if not self._settings.keep_original:
+            return {scheme: self._by_hash(self._place(scheme, self._counts, shares))}
+        published = self._published_parts()
+        # A part that the sources lack is carved from their train part.
+        lacking = {part: share for part, share in shares.items() if part == "train" or part not in set(published)}
+        if len(lacking) > 1:
+            published.update(self._place(scheme, self._counts.loc[published.index[published == "train"]], lacking))
+        return {scheme: self._by_hash(self._place(scheme, self._counts, shares, published))}
+
+    def _published_parts(self) -> pd.Series[str]:
+        """The part that holds most of each group's files, so that fewest move. A tie goes to test, then val."""
+        files = self._images[
+            self._images["published_part"].isin(PARTS) & self._images["group"].isin(self._counts.index)
+        ]
+        if not (files["published_part"] == "train").any():
+            raise CannotSplitError(
+                "--keep-original: no source has a split of its own, in folders such as train and test."
+            )
+        votes = files.groupby(["group", "published_part"]).size().unstack(fill_value=0)
+        return votes.reindex(columns=list(reversed(PARTS)), fill_value=0).idxmax(axis="columns").astype("str")
+
+    def folds(self) -> Placements:
+        names = [str(fold) for fold in range(1, self._settings.kfold + 1)]
+        folds = self._place(folds_scheme(self._settings), self._counts, dict.fromkeys(names, 1))
+        placements = {folds_scheme(self._settings): self._by_hash(folds)}
+        for name in names:
+            scheme = folds_scheme(self._settings, int(name))
+            rest = self._place(scheme, self._counts[folds != name], {"train": 8, "val": 1})
+            placements[scheme] = self._by_hash(rest.reindex(folds.index, fill_value="test"))
+        return placements
+
+    def _place(
+        self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], wished: pd.Series[str] | None = None
+    ) -> pd.Series[str]:
+        """A group stays where it is, or else goes where it is `wished`, or else where it evens things out."""
+        slots, shares = list(weights), [weight / sum(weights.values()) for weight in weights.values()]
+        _check_room(counts["photos"], slots, max(shares))
+        needs = np.outer([_NEED_OF_A_CLASS.get(slot, 1) for slot in slots], self._is_class).astype(np.float64)
+        needs[:, 0] = _NEED_OF_A_PHOTO
+        kept = self._kept_slots(scheme, slots)
+        if wished is not None:
+            kept = kept.combine_first(wished.map(slots.index))
+        kept = kept.reindex(counts.index, fill_value=stratify.FREE)
+        patience = stratify.PATIENCE // (
+            10 if len(slots) == 2 and "val" in slots else 1
+        )  # val's shares are not reported
+        things = counts.to_numpy(np.float64)
+        dealt = stratify.deal(things, shares, needs, np.asarray(kept, np.int64), seed_from(scheme), patience)
+        if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
+            raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
+        return pd.Series(np.array(slots)[dealt], counts.index)
+
+    def _kept_slots(self, scheme: str, slots: Sequence[str]) -> pd.Series[int]:
+        """Where groups already are. One that has merged goes to the first slot that it touches: train, then val."""
+        before = self._earlier[scheme].map({slot: index for index, slot in enumerate(slots)}).dropna().astype(int)
+        return before.groupby(self._group_of_hash.reindex(before.index)).min()
+
+    def _by_hash(self, slot_of_group: pd.Series[str]) -> pd.Series[str]:
+        return self._group_of_hash.map(pd.concat([slot_of_group, self._unscored])).dropna()
+
+
+def _counts(dataset: Dataset) -> tuple[pd.DataFrame, list[bool]]:
+    """For each scored group its photos, backgrounds, photos of each source and boxes of each class."""
+    scored = dataset.where(dataset.images["scored"])
+    images, boxes = scored.images, scored.boxes
+    backgrounds = pd.Series(~images.index.isin(boxes["image_id"]), images.index)
+    photos = pd.DataFrame({"photos": 1, "backgrounds": backgrounds}).groupby(images["group"]).sum()
+    sources = images.groupby(["group", "source"]).size().unstack(fill_value=0).add_prefix("source ")
+    sources = sources if sources.shape[1] > 1 else sources.iloc[:, :0]
+    classes = boxes.groupby([boxes["image_id"].map(images["group"]), "class"]).size().unstack(fill_value=0)
+    counts = photos.join(sources).join(classes.add_prefix("class ")).fillna(0)
+    return counts, [name.startswith("class ") for name in counts.columns]
+
+
+def _check_room(photos: pd.Series[int], slots: Sequence[str], largest_share: float) -> None:
+    what = f"{len(slots)} folds" if slots[0] == "1" else listed(slots)
+    if len(photos) and photos.max() > 2 and photos.max() > max(largest_share, 0.5) * photos.sum() and len(slots) > 2:
+        raise CannotSplitError(
+            f"One group holds {photos.max():,} of the {photos.sum():,} photos, too many to place in {what}.",
+            str(photos.idxmax()),
+        )
+    if len(photos) < len(slots):
+        raise CannotSplitError(
+            f"{counted(len(photos), 'group')} of photos to score cannot fill {what}. "
+            "Add photos; `leafdata status` shows why any are not used."
+        )
+
+
+def take_parts(dataset: Dataset, slots: pd.Series[str], keep_copies: bool = False) -> dict[str, Dataset]:
+    """The images of each part. Variants, unscored photos and spare copies are used only where their group trains."""
+    images = dataset.images
+    slot = images["original_sha256"].map(slots)
+    trainable = images["excluded"].isin(["", SPARE] if keep_copies else [""])
+    return {
+        part: dataset.where((slot == part) & (trainable if part == "train" else images["scored"])) for part in PARTS
+    }

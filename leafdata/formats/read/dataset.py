@@ -1,0 +1,167 @@
+"""Reads a source into plain tables, opening each photo once."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import BaseModel
+
+from leafdata.core import images, limits
+from leafdata.core.boxes import CORNERS
+from leafdata.core.classes import picks
+from leafdata.core.fingerprint import content_hash, fingerprint
+from leafdata.core.parallel import in_threads
+from leafdata.core.progress import SILENT, Progress
+from leafdata.formats import class_folders, derived_boxes
+from leafdata.formats.class_folders import find_leaf
+from leafdata.formats.read import ledger
+from leafdata.formats.read.detect import discover
+from leafdata.formats.read.fit_boxes import Fitted, Frame, fit
+from leafdata.formats.read.labels import Labels, Shelf
+from leafdata.formats.read.ledger import Entry, Outcome
+from leafdata.formats.read.provenance import ORIGIN, Provenance
+from leafdata.formats.source.annotations import Annotation
+from leafdata.formats.source.context import Scan
+from leafdata.formats.source.files import UnreadableFileError, open_source, stated_licence
+from leafdata.formats.source.paths import ImageFinder
+
+type Keep = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
+type Row = tuple[Any, ...]
+
+PHOTO_COLUMNS = ["source_path", "sha256", "suffix", "width", "height", "plain", "taken_at", "labels_hash", *ORIGIN]
+SHAPE_COLUMNS = ["label", *CORNERS, "derived", "difficult", "crowd", "outline"]
+
+
+class ReadOptions(BaseModel):
+    """What the user says of a source, where the files cannot."""
+
+    encoding: str | None = None
+    classes: list[str] | None = None
+    only: list[str] | None = None
+    unlabelled: Literal["skip", "background"] = "skip"
+    boxes_frame: Frame = "upright"
+    path_pattern: str | None = None
+    metadata: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceTables:
+    """A source, read.
+
+    Attributes:
+        shapes: For each `source_path`, its rows of `SHAPE_COLUMNS`.
+        labels: Every class as the source spells it, picked by `only` or not.
+    """
+
+    name: str
+    format: str
+    photos: pd.DataFrame
+    shapes: Shelf[list[Row]]
+    ledger: pd.DataFrame
+    labels: list[str]
+    licence: str
+
+
+@contextmanager
+def read_source(root: Path, options: ReadOptions, keep: Keep, progress: Progress = SILENT) -> Iterator[SourceTables]:
+    with open_source(root, options.encoding) as tree, Shelf[Annotation]() as annotations, Shelf[list[Row]]() as shapes:
+        scan = Scan(tree, ImageFinder(tree.files), options.classes)
+        labels = discover(scan, annotations, options.unlabelled == "background")
+        reader = _PhotoReader(scan, labels, options, keep, shapes)
+        paths = [path for path in scan.finder.images if path not in tree.ignored]
+        entries, photos = [*labels.unused, *_other_entries(scan, labels)], []
+        for account, photo in in_threads(reader.read, paths, f"Reading {tree.name}", progress):
+            entries += account
+            photos += [photo] if photo else []
+        table = pd.DataFrame(photos, columns=PHOTO_COLUMNS)
+        yield SourceTables(
+            tree.name,
+            labels.format or "backgrounds",
+            table,
+            shapes,
+            ledger.as_table(entries),
+            sorted(labels.names),
+            stated_licence(tree),
+        )
+
+
+class _PhotoReader:
+    def __init__(self, scan: Scan, labels: Labels, options: ReadOptions, keep: Keep, shapes: Shelf[list[Row]]) -> None:
+        self._tree, self._labels, self._options, self._keep, self._shapes = scan.tree, labels, options, keep, shapes
+        self._provenance, self._derived = Provenance(scan), derived_boxes.read(scan)
+        self._picked = {label for label in labels.names if not options.only or picks(options.only, label)}
+
+    def read(self, path: str) -> tuple[list[Entry], Row | None]:
+        """What became of a photo and its boxes and, if it was taken, its row of `PHOTO_COLUMNS`."""
+        labelled = self._labels.of(path)
+        annotation = labelled or Annotation(path, "", "")
+        if not labelled and self._options.unlabelled == "skip":
+            return _left_out(path, annotation, "set aside", "no labels (see --unlabelled)"), None
+        if annotation.faults:
+            return _left_out(path, annotation, "set aside", "faulty labels", annotation.faults[0]), None
+        if annotation.shapes and not any(shape.label in self._picked for shape in annotation.shapes):
+            return _left_out(path, annotation, "ignored", "class not picked by --only"), None
+        try:
+            data = self._tree.read(path, limits.IMAGE_FILE_BYTES)
+            facts = images.inspect(data)
+            fitted = self._fit(annotation, facts, data)
+        except (UnreadableFileError, images.UnreadableImageError) as error:
+            return _left_out(path, annotation, "set aside", "unreadable image", str(error)), None
+        except ValueError as error:
+            return _left_out(path, annotation, "set aside", "faulty labels", str(error)), None
+        return list(_kept_entries(path, fitted)), self._take(path, annotation.file, data, facts, fitted)
+
+    def _fit(self, annotation: Annotation, facts: images.ImageFacts, data: bytes) -> Fitted:
+        if annotation.format != class_folders.FORMAT:
+            return fit(annotation, facts, self._options.boxes_frame)
+        box, doubtful = find_leaf(data)
+        annotation.shapes = [shape._replace(box=box) for shape in annotation.shapes]
+        return Fitted(fit(annotation, facts).shapes, ledger.DOUBTFUL if doubtful else "")
+
+    def _take(self, path: str, label_file: str, data: bytes, facts: images.ImageFacts, fitted: Fitted) -> Row:
+        sha256, derived = content_hash(data), path in self._derived
+        self._keep(sha256 + facts.suffix, data)
+        self._shapes[path] = shapes = [
+            (s.label, *s.box, s.derived or derived, s.difficult, s.crowd, json.dumps(s.outline) if s.outline else "")
+            for s in fitted.shapes
+        ]
+        measures = facts.suffix, facts.width, facts.height, facts.plain, facts.taken_at
+        return path, sha256, *measures, fingerprint(shapes), *self._provenance.row(path, label_file)
+
+
+def _kept_entries(path: str, fitted: Fitted) -> Iterator[Entry]:
+    repairs = {repair: number for repair, number in fitted.repairs.items() if repair}
+    moved = fitted.remark.startswith("boxes")
+    outcome: Outcome = "repaired" if moved else "ingested"
+    if repairs and not fitted.remark:
+        yield Entry(path, "images", "repaired", min(repairs))
+    else:
+        yield Entry(path, "images", outcome, fitted.remark or ("" if fitted.shapes else "background"))
+    for repair, number in repairs.items():
+        yield Entry(path, "boxes", "repaired", repair, number=number)
+    yield Entry(path, "boxes", outcome, fitted.remark, number=len(fitted.shapes) - sum(repairs.values()))
+
+
+def _left_out(path: str, annotation: Annotation, outcome: Outcome, reason: str, detail: str = "") -> list[Entry]:
+    return [
+        Entry(path, "images", outcome, reason, detail),
+        Entry(path, "boxes", outcome, reason, "", annotation.boxes_seen),
+    ]
+
+
+def _other_entries(scan: Scan, labels: Labels) -> Iterator[Entry]:
+    """The fate of every file but the photos that are read."""
+    photos = set(scan.finder.images)
+    fates: dict[str, tuple[Outcome, str]] = dict.fromkeys(scan.consulted, ("ingested", ""))
+    fates |= labels.fates
+    for path, reason in scan.tree.ignored.items():
+        yield Entry(path, "images" if path in photos else "other files", "ignored", reason)
+    for path in scan.tree.files:
+        if path in fates:
+            yield Entry(path, "label files", *fates[path])
+        elif path not in photos:
+            yield Entry(path, "other files", "ignored", "neither a photo nor labels")

@@ -1,0 +1,114 @@
+"""Facts about each image, such as plot, day or variety, from a table or from its path."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from leafdata.core import limits
+from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.images import IMAGE_SUFFIXES
+from leafdata.core.text import read_rows, read_text
+from leafdata.formats.source.filenames import name_before_export
+from leafdata.formats.source.paths import fold, suffix_of
+
+COLUMNS = ["image_id", "key", "value"]
+
+_FILE_COLUMNS = [
+    "file", "filename", "file_name", "file name", "source_path", "path", "image", "image_name", "photo", "name",
+]  # fmt: skip
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """`{plot}/{day}/*` as an expression for the end of a path. A field or a `*` stays within one name."""
+    pieces = re.split(r"\{([^\W\d]\w*)\}", re.sub(r"/$", "/*", pattern.replace("\\", "/")))
+    texts, fields = pieces[0::2], [name.lower() for name in pieces[1::2]]
+    if not fields or len(set(fields)) < len(fields) or re.search(r"[{}]", "".join(texts)) or len(pieces) > 21:
+        raise UsageError(f"--path-pattern {pattern}: name up to ten fields, each once, as in {{plot}}/{{day}}/*.")
+    literals = ["[^/]*".join(map(re.escape, re.split(r"\*+", text))) for text in texts]
+    body = "".join(f"{literal}(?P<{name}>[^/]+?)" for literal, name in zip(literals, fields, strict=False))
+    return re.compile(rf"(?:^|/){body}{literals[-1]}(?:\.[a-z]\w{{2,3}})?$", re.IGNORECASE)
+
+
+def from_paths(pattern: str, files: pd.Series[str]) -> pd.DataFrame:
+    """`files` gives each image id its `source/source_path`."""
+    expression = compile_pattern(pattern)
+    found = ((image, expression.search(path)) for image, path in files.items())
+    return pd.DataFrame(
+        [(image, *pair) for image, hit in found if hit for pair in hit.groupdict().items()], columns=COLUMNS
+    )
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A metadata table: for each row its line, the file that it names, and its other cells."""
+
+    path: Path
+    rows: list[tuple[int, str, dict[str, str]]]
+
+
+def read_sheet(path: Path, encoding: str | None) -> Sheet:
+    if not path.is_file():
+        raise LeafdataError(f"{path} does not exist.")
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
+        raise LeafdataError(f"{path} is a spreadsheet. Save it as CSV in UTF-8.")
+    try:
+        return Sheet(path, list(_sheet_rows(read_text(path, encoding, limits.DATASET_FILE_BYTES))))
+    except ValueError as error:
+        raise LeafdataError(f"{path} cannot be read: {error}.") from error
+
+
+def _sheet_rows(text: str) -> Iterator[tuple[int, str, dict[str, str]]]:
+    for line, row in read_rows(text, one_of=_FILE_COLUMNS):
+        name = row.pop(next(column for column in _FILE_COLUMNS if column in row))
+        yield line, name, {key: value for key, value in row.items() if key}
+
+
+def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The values for these images, and the names in the sheet that fit none of them."""
+    by_stem = defaultdict(list)
+    for image, path in files.items():
+        for stem in {_without_suffix(posixpath.basename(path)), name_before_export(path)}:
+            by_stem[_loosely(stem)].append((str(image), path))
+    values: dict[tuple[str, str], str] = {}
+    unmatched = []
+    for line, name, cells in sheet.rows:
+        stated = name.replace("\\", "/")
+        named = _named(stated, by_stem.get(_loosely(_without_suffix(posixpath.basename(stated))), []))
+        if len(originals := {path for _, path in named if ".rf." not in path}) > 1:
+            first, second, *_ = sorted(originals)
+            raise LeafdataError(
+                f"{sheet.path}, line {line}: {name} could be {first} or {second}. Give more of its path."
+            )
+        unmatched += [] if named else [name]
+        for image, key, value in ((image, *cell) for image, _ in named for cell in cells.items()):
+            if values.setdefault((image, key), value) != value:
+                raise LeafdataError(f"{sheet.path}, line {line}: an earlier line gives {name} another {key}.")
+    return pd.DataFrame([(*key, value) for key, value in values.items()], columns=COLUMNS), unmatched
+
+
+def _named(stated: str, candidates: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Of the images with this stem, those whose path ends most like the stated one."""
+
+    def likeness(path: str) -> tuple[int, bool]:
+        ours, theirs = (fold(posixpath.dirname(each)).split("/")[::-1] for each in (path, stated))
+        shared_folders = next(
+            (n for n, (a, b) in enumerate(zip([*ours, "/"], [*theirs, "//"], strict=False)) if a != b)
+        )
+        return shared_folders, fold(posixpath.basename(path)) == fold(posixpath.basename(stated))
+
+    best = max((likeness(path) for _, path in candidates), default=None)
+    return [(image, path) for image, path in candidates if likeness(path) == best]
+
+
+def _without_suffix(name: str) -> str:
+    return posixpath.splitext(name)[0] if suffix_of(name) in IMAGE_SUFFIXES else name
+
+
+def _loosely(stem: str) -> str:
+    """Roboflow rewrites spaces and dots."""
+    return re.sub(r"[\s._-]+", "-", fold(stem))

@@ -1,0 +1,1 @@
+"""What every format's reader works from: a source's files, their paths and names, and annotations."""

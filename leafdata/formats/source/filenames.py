@@ -1,0 +1,92 @@
+"""What file names tell of kinship. These are hints: they may join groups, but never declare a copy."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from leafdata.formats.source.paths import stem_of
+
+_UUID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_{2,3}(.*))?")
+_ROBOFLOW = re.compile(r"(_(jpe?g|png|webp|bmp|tiff?|heic|jfif))?[._-]rf[._-][0-9a-z]{20,32}")
+_AUGMENTED = re.compile(
+    r"[ _-]+(new\w+|\d{1,3}deg\w*|[hv]?flip(ped)?[ _-]?(lr|tb|ud|h|v)?|mirror(ed)?|rot(ate|ated|ation)?[ _-]?-?\d*|"
+    r"(aug(mented)?|blur(red)?|nois[ey]|bright(ness)?|crop(ped)?|resized?)[ _-]?\d*|"
+    r"copy([ _-]\(?\d+\)?)?|final_masked)$"
+)
+_COUNTER = re.compile(r" ?\(\d+\)$")
+_GENERIC = re.compile(r"\D*|(image|images|img|photo|pic|picture|download|untitled|)[ _-]*\d{1,3}")
+_LEAF_NUMBER = re.compile(r"(.*leaf)[ _-]*(\d+)")
+_FRAME = re.compile(
+    r"(.*?frame|.*[._-](?:mp4|mov|avi|mkv|webm|m4v)(?=[ _-])|(?:video|vid|clip|mvi)[ _-]?\d.*(?=[ _-]))[ _-]*(\d{1,9})"
+)
+_SHOT_NUMBER = re.compile(r"(.*?)[ _-]*(\d+)(\.\d+)?\D*$")
+
+# A leaf is shot about four times running. Blocks this long keep 92% of such pairs together, and never chain.
+RUN_LENGTH = 20
+
+
+class Lineage(NamedTuple):
+    """The hints of one file. An empty one says nothing.
+
+    Attributes:
+        uuid: PlantVillage's name for the photo, which means the same in every source.
+        stem: The name without what exporters and augmenters add to it.
+        rewritten: Whether something was added, and the stem is special enough to trust without the pixels.
+        augmented: Whether the name says that the picture was altered.
+        leaf: The leaf, or the run of consecutive shots, that a PlantVillage name tells.
+        video, frame: For a still from a video, what its name shares with the others, and its number.
+    """
+
+    uuid: str
+    stem: str
+    rewritten: bool
+    augmented: bool
+    leaf: str
+    video: str
+    frame: int
+
+
+def is_plantvillage_name(path: str) -> bool:
+    found = _UUID.match(posixpath.basename(path).lower())
+    return bool(found and found[2])
+
+
+def name_before_export(path: str) -> str:
+    """The stem that a file had before Roboflow renamed it."""
+    return _ROBOFLOW.sub("", stem_of(path).strip())
+
+
+def lineage_of(path: str, class_folder: str = "", leaf_map: dict[str, list[str]] | None = None) -> Lineage:
+    """`class_folder` keeps apart the crops that share a photographer's numbers."""
+    name = stem_of(path).strip()
+    stem = exported = name_before_export(path)
+    while (found := _AUGMENTED.search(stem)) and found.start():
+        stem = stem[: found.start()]
+    plantvillage, still = _UUID.search(stem), _FRAME.fullmatch(stem)
+    return Lineage(
+        uuid=plantvillage[1] if plantvillage and plantvillage[2] else "",
+        stem=_COUNTER.sub("", stem),
+        rewritten=stem != name and not _GENERIC.fullmatch(stem) and not _COUNTER.search(stem),
+        augmented=stem != exported,
+        leaf=_leaf(plantvillage[2].strip(), class_folder, leaf_map or {}) if plantvillage and plantvillage[2] else "",
+        video=f"{class_folder}/{still[1]}" if still else "",
+        frame=int(still[2]) if still else 0,
+    )
+
+
+def _leaf(tail: str, class_folder: str, leaf_map: dict[str, list[str]]) -> str:
+    mapped = leaf_map.get(tail, [])
+    if own := [leaf for leaf in mapped if _letters(leaf.partition(":::")[0]) == _letters(class_folder)]:
+        return own[0]
+    if len(mapped) == 1 and not class_folder:
+        return mapped[0]
+    if numbered := _LEAF_NUMBER.match(tail):
+        return f"{_letters(class_folder)} {_letters(numbered[1])} {int(numbered[2][:18])}"
+    if shot := _SHOT_NUMBER.match(tail):
+        start = int(shot[2][:18]) // RUN_LENGTH * RUN_LENGTH
+        return f"{_letters(class_folder)} {_letters(shot[1])} shots {start} to {start + RUN_LENGTH - 1}"
+    return ""
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())

@@ -1,0 +1,42 @@
+"""The page that `audit` writes: each leaking image beside its kin."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leafdata.core import images
+from leafdata.core.parallel import in_threads
+from leafdata.core.words import listed
+from leafdata.report.drawing import Card, data_uri
+from leafdata.report.pages.cards import SIDE
+from leafdata.report.pages.render import write_page
+
+_MOST_PAIRS = 90
+
+
+def write_audit_page(
+    path: Path, sentences: list[str], pairs: pd.DataFrame, files: pd.DataFrame, read: Callable[[str], bytes]
+) -> None:
+    """`files` is indexed by the names that `pairs` and `read` use."""
+
+    def card(name: str) -> Card:
+        place = " ".join(filter(None, [files["source"][name], files["published_part"][name]]))
+        return Card(data_uri(images.load(read(name), SIDE)), place, name)
+
+    sections = []
+    for (between, is_copy), own in pairs.sort_values("copy", ascending=False).groupby(["between", "copy"], sort=False):
+        chosen = own.iloc[np.unique(np.linspace(0, len(own) - 1, _MOST_PAIRS).round().astype(int))]
+        shown = in_threads(lambda pair: [card(name) for name in pair], chosen[["file", "partner"]].to_numpy().tolist())
+        sections.append(
+            (f"{between}: {'copies' if is_copy else 'other shots, crops and collages'}", len(own), list(shown))
+        )
+    write_page(
+        path,
+        "audit.html",
+        sources=listed(files["source"].unique()),
+        sentences=sentences,
+        sections=sections,
+        pairs_file=path.with_suffix(".csv").name,
+    )

@@ -1,0 +1,1 @@
+"""A study's results folder: its tables, verdicts, figures, galleries, methods and bundle."""

@@ -1,0 +1,115 @@
+"""A methods paragraph, written from what really ran."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
+from leafdata.core.words import counted, listed
+from leafdata.detectors.yolo_spec import PAPERS
+from leafdata.metrics import bootstrap
+from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
+from leafdata.report.results.outcome import Outcome
+from leafdata.report.tables import METRIC_TITLES
+from leafdata.study.analysis.scoring import ScoredJob
+from leafdata.study.record import Account, Study
+
+_MIXING = ("mosaic", "mixup")
+_ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
+
+
+def methods(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> str:
+    return " ".join([*_data(study), *_training(study, scored), *_scoring(study, scored, outcome)])
+
+
+def _span(values: Sequence[float], pattern: str = ",") -> str:
+    return " to ".join(dict.fromkeys(format(value, pattern) for value in (min(values), max(values))))
+
+
+def _data(study: Study) -> Iterator[str]:
+    record, splits, settings = study.record, study.record.splits, study.record.recipe.split
+    tested = study.dataset.images.loc[list({image for split in splits for image in split.test})]
+    folded = len(splits) > 1
+    scheme = f"{len(splits)} folds for cross-validation (seed {settings.seed})" if folded else ""
+    yield "Copies of a photo were found by their pixels, one stood for each, and photos of one subject were grouped."
+    yield from _account(record.account) if record.account else ()
+    yield (
+        f"Whole groups were placed in {scheme or f'a hold-out split ({settings.holdout})'}, "
+        f"with {counted(len(record.classes), 'class', 'classes')}."
+    )
+    photos, val = _span([split.train_photos for split in splits]), _span([len(split.val) for split in splits])
+    origin = f"another dataset, {record.on}," if record.on else listed(sorted(set(tested["source"])), 20)
+    yield (
+        f"{'In each fold the' if folded else 'The'} training part had {photos} photos and the validation part (val) "
+        f"{val}. No test photo, of {len(tested):,} from {origin} in all, shared a group with one that its model saw."
+    )
+    yield from record.notes
+    if any(variants := [split.train_variants for split in splits]):
+        kinds = [step if isinstance(step, str) else next(iter(step)) for step in record.recipe.augment.transforms]
+        yield f"After splitting, {_span(variants)} variants of training photos were added ({listed(kinds, 20)})."
+
+
+def _account(account: Account) -> Iterator[str]:
+    if account.grouped_by:
+        yield f"So were those with the same {listed(account.grouped_by)}."
+    if account.unused:
+        reasons = listed((f"{number:,} ({reason})" for reason, number in account.unused.items()), 20)
+        yield f"Of {counted(account.images, 'image')}, these were not used: {reasons}."
+    if account.derived:
+        yield f"For {counted(account.derived, 'photo')} from class folders, never scored, a leaf box was derived."
+
+
+def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
+    train, own = study.record.recipe.train, [each.job for each in scored if not each.job.outside]
+    if plugins := list(dict.fromkeys(job.model for job in own if study.has_own_loop(job))):
+        yield f"{listed(plugins, 20)} had training code of its own, with photos of up to {train.imgsz} px."
+    own = [job for job in own if job.model not in plugins]
+    if outside := list(dict.fromkeys(each.job.model for each in scored if each.job.outside)):
+        yield f"The predictions of {listed(outside, 20)} were made elsewhere, for exports of the same split."
+    if not own:
+        return
+    receipts = [study.receipt(job) for job in own]
+
+    def said(key: str) -> list[str]:
+        return sorted({str(receipt[key]) for receipt in receipts if key in receipt})
+
+    models, seeds = list(dict.fromkeys(job.model for job in own)), len({job.seed for job in own})
+    epochs = _span([receipt.get("epochs", train.epochs) for receipt in receipts])
+    mixing = train.epochs - train.close_mosaic
+    used = [name for name in _ONLINE_AUGMENTATION if getattr(train, name) and (mixing > 0 or name not in _MIXING)]
+    online = listed((f"{name} {getattr(train, name):g}" for name in used), 20)
+    closed = (
+        f", with no mixing of photos after epoch {mixing}" if train.close_mosaic and set(used) & set(_MIXING) else ""
+    )
+    start = "from pretrained weights" if train.pretrained else "from scratch"
+    yield (
+        f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained {start} with {counted(seeds, 'seed')}, "
+        f"for {epochs} epochs at {train.imgsz} px and batch {train.batch}, by {train.optimizer} "
+        f"(learning rate {train.lr0:g}, momentum {train.momentum:g}, weight decay {train.weight_decay:g}). "
+        f"Online augmentation was {online or 'off'}{closed}. The epoch with the best mAP50-95 on val was kept."
+    )
+    precision = f" in {listed(said('precision'))}" if said("precision") else ""
+    yield (
+        f"{'Their' if models[1:] else 'Its'} training ran on {listed(said('hardware') or said('device'))}{precision}, "
+        f"with PyTorch {listed(said('torch'))} and Ultralytics {listed(said('ultralytics'))}."
+    )
+    if rebuilt := [model for model in models if model.lower().partition("+")[0] in PAPERS]:
+        yield f"For {listed(rebuilt, 20)}, details that the paper leaves open were reconstructed by leafdata."
+
+
+def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Iterator[str]:
+    if not scored:
+        return
+    caps = _span([each.matches.cap for each in scored])
+    yield f"AP is COCO's, with up to {caps} boxes for an image and class. Precision and recall are at IoU 0.5."
+    if tuned := [each.threshold for each in scored if each.threshold != THRESHOLD_WITHOUT_EVIDENCE]:
+        yield f"The confidence threshold was that of the best mean F1 on val, which came to {_span(tuned, '.3f')}."
+    if len(tuned) < len(scored):
+        yield f"Where a model had no correct box on val, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
+    if outcome.tests is not None:
+        holm = ", and Holm's for the number of models" if len(study.record.recipe.models) > 2 else ""
+        yield (
+            f"Models were compared on {METRIC_TITLES[study.record.recipe.metric]} by a two-sided t-test "
+            f"paired by fold, with Nadeau and Bengio's correction for shared training data{holm}."
+        )
+    if len(outcome.intervals):
+        yield f"Bootstrap intervals are percentiles of {bootstrap.RESAMPLES:,} paired resamples of the test groups."
+    yield f"All scores were computed by leafdata {version('leafdata')}."

@@ -1,0 +1,1 @@
+"""Scores a finished study, and breaks its scores down."""

@@ -1,0 +1,105 @@
+"""This machine's devices as a place for jobs.
+
+Jobs side by side use a processor's cores, or a card that a small model leaves idle, far better than one job can.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import psutil
+
+from leafdata.core.parallel import cores
+from leafdata.core.recipe import Training
+from leafdata.core.words import listed
+from leafdata.detectors.devices import CPU, Device, free_memory
+from leafdata.study.jobs.plan import Job
+from leafdata.study.jobs.process import Listener, News, WorkerProcess
+
+_BYTES_FOR_A_PROCESS = 1.5e9
+_BYTES_FOR_A_PIXEL = 1200  # of a batch in training; enough for a small model
+_MARGIN = 1.25
+_MOST_ON_A_CARD, _CORES_TO_FEED_A_JOB = 4, 3
+
+
+def guessed_memory(settings: Training) -> float:
+    """Until a job of the model has told what it takes."""
+    return _BYTES_FOR_A_PROCESS + _BYTES_FOR_A_PIXEL * settings.batch * settings.imgsz**2
+
+
+@dataclass
+class _Seat:
+    device: Device
+    model: str
+    shared: bool
+    process: WorkerProcess | None = None
+
+
+class Local:
+    """`jobs` counts the whole study: threads change a job's numbers, so they must not depend on what is left."""
+
+    def __init__(self, devices: Sequence[Device], settings: Training, jobs: int, threads: int | None) -> None:
+        if devices[0] == CPU:
+            room = int(psutil.virtual_memory().total // guessed_memory(settings))
+            each = min(jobs, cores() // threads if threads else min(cores(), room))
+        elif devices[0].name == "mps":
+            each = 1
+        else:
+            fed = cores() // (len(devices) * (threads or _CORES_TO_FEED_A_JOB))
+            each = min(_MOST_ON_A_CARD, -(-jobs // len(devices)), fed)
+        self._most_on_each, self._devices, self._guess = max(1, each), devices, guessed_memory(settings)
+        self.most_at_once = self._most_on_each * len(devices)
+        self._threads = threads or max(1, cores() // self.most_at_once)
+        self.description = listed([device.description for device in devices], 8)
+        self._room: dict[Device, int] = {}
+        self._taken: dict[str, float] = {}  # by a job of each model
+        self._seats: dict[str, _Seat] = {}
+        self._alone: set[str] = set()
+        self._lock, self._stopped = threading.Lock(), False
+
+    def admit(self, job: Job) -> bool:
+        for device in sorted(self._devices, key=lambda device: len(self._on(device))):
+            others = self._on(device)
+            if not others:
+                self._room[device] = free_memory(device)
+            elif len(others) >= self._most_on_each or not self._fits(job, others, device):
+                continue
+            for title in others:
+                self._seats[title].shared = True
+            self._seats[job.title] = _Seat(device, job.order.model, bool(others))
+            return True
+        return False
+
+    def _on(self, device: Device) -> list[str]:
+        return [title for title, seat in self._seats.items() if seat.device == device]
+
+    def _fits(self, job: Job, others: list[str], device: Device) -> bool:
+        models = [job.order.model, *(self._seats[title].model for title in others)]
+        needed = sum(self._taken.get(model, self._guess) for model in models)
+        return needed <= self._room[device] and self._alone.isdisjoint([job.title, *others])
+
+    def execute(self, job: Job, listener: Listener) -> News:
+        def hear(news: News) -> None:
+            if "memory" in news:
+                self._taken[job.order.model] = max(self._taken.get(job.order.model, 0), _MARGIN * news["memory"])
+            listener(news)
+
+        seat = self._seats[job.title]
+        with self._lock:
+            if self._stopped:
+                return {"error": "stopped"}
+            seat.process = WorkerProcess(job.folder, seat.device.name, self._threads)
+        return seat.process.follow(hear)
+
+    def release(self, job: Job, failure: News) -> str:
+        """A job that ran out of memory beside others gets the device to itself. Its batch is never changed."""
+        again = self._seats.pop(job.title).shared and bool(failure.get("out_of_memory"))
+        self._alone |= {job.title} if again else set()
+        return "it ran out of memory beside other jobs" if again else ""
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for seat in self._seats.values():
+                if seat.process:
+                    seat.process.kill()

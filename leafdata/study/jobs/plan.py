@@ -1,0 +1,116 @@
+"""Which jobs a study needs, and which of them are already done."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leafdata.core.boxes import CORNERS
+from leafdata.core.dataset import Dataset
+from leafdata.core.errors import LeafdataError
+from leafdata.core.fingerprint import fingerprint
+from leafdata.core.recipe import Training
+from leafdata.metrics.matching import detection_cap
+from leafdata.study.jobs.models import Entrant
+from leafdata.study.jobs.spec import JobFolder, Order
+
+type Parts = Mapping[str, Dataset]
+
+_TRAIN_SAMPLE = (100, 500)  # as many as are tested, within these bounds
+
+
+@dataclass(frozen=True)
+class Job:
+    """`model` is its name in the study, which the order's may not be. `fold` is None on the hold-out split."""
+
+    model: str
+    order: Order
+    fold: int | None
+    folder: JobFolder
+    parts: Parts
+    outside: bool = False
+
+    @property
+    def title(self) -> str:
+        return job_title(self.model, self.fold, self.order.seed)
+
+    @property
+    def finished(self) -> bool:
+        return self.folder.predictions(self.order.predictions).exists()
+
+    @property
+    def seen(self) -> list[str]:
+        return sorted({sha256 for part in ("train", "val") for sha256 in self.parts[part].images["original_sha256"]})
+
+    @property
+    def questions(self) -> Dataset:
+        return _questions(self.parts)
+
+
+def job_title(model: str, fold: int | None, seed: int) -> str:
+    return model + (f", fold {fold}" if fold else "") + (f", seed {seed}" if seed else "")
+
+
+def plan_jobs(
+    entrants: Sequence[Entrant], settings: Training, splits: Mapping[int | None, Parts], seeds: int, runs: Path
+) -> list[Job]:
+    """A job's folder is named by a fingerprint of all that shapes the model, and nothing else."""
+    jobs = []
+    for fold, parts in splits.items():
+        _require_boxes(parts, fold)
+        classes, asked = list(parts["train"].classes), _questions(parts)
+        contents = _contents(parts["train"]), _contents(parts["val"], marked=True), classes
+        data, lesson = fingerprint(*contents), fingerprint(*contents, settings.model_dump())
+        most_boxes = detection_cap(asked.boxes)
+        answers = fingerprint(sorted(asked.images["sha256"]), most_boxes)
+        for seed in range(seeds):
+            for entrant in (each for each in entrants if not (seed and each.outside)):
+                name = f"{entrant.stem}-{fingerprint(entrant.identity, lesson, seed)}"
+                order = Order(
+                    model=entrant.detector,
+                    seed=seed,
+                    settings=settings,
+                    classes=classes,
+                    data=data,
+                    predictions=answers,
+                    most_boxes=most_boxes,
+                    pretrained=entrant.pretrained,
+                )
+                jobs.append(Job(entrant.name, order, fold, JobFolder(runs / "jobs" / name), parts, entrant.outside))
+    return jobs
+
+
+def _require_boxes(parts: Parts, fold: int | None) -> None:
+    for name, part in parts.items():
+        if (part.boxes["difficult"] | part.boxes["crowd"]).all():
+            where = f"fold {fold}" if fold else "the hold-out split"
+            raise LeafdataError(f"The {name} part of {where} has no boxes to score or learn. Add labelled photos.")
+
+
+def train_sample(parts: Parts) -> Dataset:
+    """Some of the training photos, scored too, to show how far a model does better on what it has seen."""
+    images, size = parts["train"].images, int(np.clip(len(parts["test"].images), *_TRAIN_SAMPLE))
+    chosen = images.loc[images["scored"], "sha256"].sort_values().head(size)
+    return parts["train"].where(images.index.to_series().isin(chosen.index))
+
+
+def _questions(parts: Parts) -> Dataset:
+    asked = [parts["val"], parts["test"], train_sample(parts)]
+    return replace(
+        asked[0], images=pd.concat(each.images for each in asked), boxes=pd.concat(each.boxes for each in asked)
+    )
+
+
+def _contents(dataset: Dataset, marked: bool = False) -> str:
+    """Which boxes are `marked` as difficult matters where they are scored, not where they are learnt."""
+    boxes = dataset.boxes.assign(sha256=dataset.boxes["image_id"].map(dataset.images["sha256"]))
+    labels = sorted(zip(*(boxes[name].tolist() for name in ["sha256", "class", *CORNERS, "crowd"]), strict=True))
+    difficult = sorted(boxes.loc[boxes["difficult"] & marked, ["sha256", *CORNERS]].to_numpy().tolist())
+    return fingerprint(sorted(dataset.images["sha256"]), labels, *difficult)
+
+
+def seen_by(folder: JobFolder) -> set[str]:
+    return set(json.loads(folder.seen.read_bytes()))

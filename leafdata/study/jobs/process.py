@@ -1,0 +1,49 @@
+"""Starts the worker of one job folder, on whichever machine this is, and listens to it."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from leafdata.core.processes import end_children
+from leafdata.study.jobs.spec import JobFolder
+
+# `epochs` done, val `score`, `memory` taken, something `said`, or an `error` and whether it was `out_of_memory`.
+type News = dict[str, Any]
+type Listener = Callable[[News], None]
+
+
+class WorkerProcess:
+    def __init__(self, folder: JobFolder, device: str, threads: int) -> None:
+        arguments = [str(folder.path), device, str(threads), str(os.getpid())]
+        with folder.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "leafdata.study.jobs.worker", *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | {"OMP_NUM_THREADS": str(threads), "PYTHONUTF8": "1"},
+            )
+
+    def follow(self, listener: Listener) -> News:
+        """Pass on its news until it ends, and return that of its failure, if it failed."""
+        failure: News = {}
+        with self._process as process:
+            for news in map(json.loads, process.stdout or ()):
+                failure = news if "error" in news else failure
+                listener(news)
+        if failure or not process.returncode:
+            return failure
+        how = (
+            f"was killed by signal {-process.returncode}"
+            if process.returncode < 0
+            else f"ended with code {process.returncode}"
+        )
+        return {"error": f"its process {how}; it may have run out of memory"}
+
+    def kill(self) -> None:
+        if self._process.poll() is None:
+            end_children(self._process.pid)
+            self._process.kill()

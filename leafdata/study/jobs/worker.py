@@ -1,0 +1,141 @@
+"""Runs one job in a process of its own: `python -m leafdata.study.jobs.worker FOLDER DEVICE THREADS PARENT`.
+
+Standard output carries a line of JSON for each piece of news. Everything that libraries print goes to standard error.
+"""
+
+import atexit
+import gc
+import json
+import math
+import os
+import platform
+import sys
+import time
+import traceback
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leafdata.core.boxes import CORNERS
+from leafdata.core.errors import LeafdataError
+from leafdata.core.files import write_json
+from leafdata.core.processes import end_children, end_with
+from leafdata.detectors import registry
+from leafdata.detectors.base import Detector, Lesson, Predictor
+from leafdata.detectors.devices import choose_device, memory_taken
+from leafdata.detectors.predict import predict_files
+from leafdata.metrics.average_precision import mean_average_precisions
+from leafdata.metrics.matching import match
+from leafdata.study.jobs.process import Listener, News
+from leafdata.study.jobs.spec import JobFolder, Order, write_answers
+
+_STEPS_TO_FULL_MEMORY = 3
+_SECONDS_BETWEEN_NEWS = 0.25
+
+
+class Work:
+    def __init__(self, job: JobFolder, device: str, threads: int, tell: Listener) -> None:
+        self._job, self._device, self._threads, self._tell = job, device, threads, tell
+        self._order = Order.model_validate_json(job.order.read_bytes())
+        self._steps, self._epochs, self._last_news = 0, 0.0, 0.0
+
+    def run(self) -> None:
+        job, order, detector = self._job, self._order, registry.find(self._order.model)
+        print(
+            f"{time.strftime('%F %T')} {order.model}, seed {order.seed}, on {self._device} of {platform.node()}",
+            flush=True,
+        )
+        if not job.receipt.exists():
+            self._train(detector)
+        paths = sorted(job.questions.iterdir())
+        found = predict_files(
+            detector.load(job.model, self._device, order.most_boxes), paths, order.settings, len(order.classes)
+        )
+        write_answers(
+            job.predictions(order.predictions),
+            {path.stem: boxes for path, (boxes, _) in zip(paths, found, strict=True)},
+        )
+
+    def _train(self, detector: Detector) -> None:
+        job, order, started = self._job, self._order, time.monotonic()
+        job.model.mkdir(exist_ok=True)
+        for path in job.model.glob("*.partial"):
+            path.unlink()
+        lesson = Lesson(
+            data=job.data,
+            classes=order.classes,
+            out=job.model,
+            settings=order.settings,
+            seed=order.seed,
+            pretrained=order.pretrained,
+            device=self._device,
+            threads=self._threads,
+            most_boxes=order.most_boxes,
+            on_progress=self._progress,
+            score=self._score_on_val,
+        )
+        facts = detector.train(lesson)
+        versions = {name: version(name) for name in ("leafdata", "torch", "torchvision", "ultralytics")}
+        run_on = {"device": self._device, "hardware": choose_device(self._device).description, "threads": self._threads}
+        seconds = round(time.monotonic() - started, 1)
+        write_json(
+            job.receipt, {"seconds": seconds, **facts, **run_on, "python": platform.python_version(), **versions}
+        )
+
+    def _progress(self, epochs: float) -> None:
+        self._steps, self._epochs = self._steps + 1, float(epochs)
+        if self._steps == 1 and epochs > 1 and self._job.checkpoint.exists():
+            self._tell({"said": f"resumed after epoch {math.ceil(epochs) - 1}"})
+        if time.monotonic() - self._last_news > _SECONDS_BETWEEN_NEWS:
+            self._last_news = time.monotonic()
+            memory = {"memory": memory_taken(self._device)} if self._steps >= _STEPS_TO_FULL_MEMORY else {}
+            self._tell({"epochs": self._epochs, **memory})
+
+    def _score_on_val(self, predictor: Predictor) -> dict[str, float]:
+        paths = sorted((self._job.data / "val" / "images").iterdir())
+        answers = predict_files(predictor, paths, self._order.settings, len(self._order.classes))
+        found = [boxes * (*size, *size, 1, 1) for boxes, size in answers]
+        predictions = pd.DataFrame(np.concatenate(found), columns=[*CORNERS, "score", "class"]).astype({"class": int})
+        predictions["image_id"] = np.repeat([path.stem for path in paths], list(map(len, found)))
+        scores = mean_average_precisions(match(pd.DataFrame(json.loads(self._job.val_truth.read_bytes())), predictions))
+        print(f"{time.strftime('%F %T')} epoch {self._epochs:g}: val {scores}", flush=True)
+        self._tell({"score": scores["map50_95"]})
+        return scores
+
+
+def _news_of(error: Exception) -> News:
+    if isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("out of memory", "can't allocate memory")
+    ):
+        return {"error": "it ran out of memory; lower --batch or --imgsz", "out_of_memory": True}
+    cause = str(error) if isinstance(error, LeafdataError | OSError) else f"{type(error).__name__}: {error}"
+    return {"error": ", ".join([cause, *getattr(error, "__notes__", ())])}
+
+
+def main(folder: str, device: str, threads: str, parent: str) -> int:
+    end_with(int(parent))
+    channel = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+
+    def tell(news: object) -> None:
+        print(json.dumps(news), file=channel)
+
+    try:
+        Work(JobFolder(Path(folder)), device, int(threads), tell).run()
+    except Exception as error:  # noqa: BLE001  whatever a detector raises is this job's failure, not the study's
+        tell(_news_of(error))
+        traceback.print_exc()
+        return 1
+    finally:
+        end_children()
+    return 0
+
+
+if __name__ == "__main__":
+    gc.set_threshold(50_000)  # importing PyTorch makes a million objects, and no garbage
+    status = main(*sys.argv[1:])
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(status)  # taking those objects apart would take a second
