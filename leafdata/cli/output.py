@@ -1,15 +1,14 @@
 """Prints a result, for people or as JSON."""
 
 import dataclasses
-import importlib
 import io
 import json
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import rich.box
@@ -17,23 +16,43 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from leafdata.cli import data_summaries, study_summaries
+from leafdata.cli.lines import Lines, Next, Note, quoted
 from leafdata.report.tables import Table
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
-
-class Next(NamedTuple):
-    """The likely next command, without `leafdata` and the workspace."""
-
-    command: str
-
-
-class Note(NamedTuple):
-    text: str
-    style: str = "yellow"
-
-
-type Lines = Iterator[str | Table | Note | Next]
+# By the name of the result's type, since importing every type would import every command's libraries.
+SUMMARIES: dict[str, Callable[[Any], Lines]] = {
+    "Audited": data_summaries.audited,
+    "Ingested": data_summaries.ingested,
+    "Status": data_summaries.status,
+    "Classes": data_summaries.classes,
+    "Removed": data_summaries.removed,
+    "Checked": data_summaries.checked,
+    "Screened": data_summaries.screened,
+    "Deduped": data_summaries.deduped,
+    "Regrouped": data_summaries.regrouped,
+    "Split": data_summaries.split,
+    "Augmented": data_summaries.augmented,
+    "Previewed": data_summaries.previewed,
+    "Exported": data_summaries.exported,
+    "Recipes": data_summaries.recipes,
+    "list": study_summaries.models,
+    "Evaluation": study_summaries.evaluation,
+    "Recomputed": study_summaries.recomputed,
+    "Scored": study_summaries.scored,
+    "Predicted": study_summaries.predicted,
+    "Explained": study_summaries.explained,
+    "ExportedModel": study_summaries.exportedmodel,
+    "Browsed": study_summaries.browsed,
+    "TagsApplied": study_summaries.tagsapplied,
+    "Run": study_summaries.run,
+    "Demo": study_summaries.demo,
+    "Runs": study_summaries.runs,
+    "Cleaned": study_summaries.cleaned,
+    "Doctored": study_summaries.doctored,
+}
 
 
 def tolerate_any_text() -> None:
@@ -48,7 +67,7 @@ def show(result: object, as_json: bool, workspace: Path | None) -> None:
         print(json.dumps(_plain(result), indent=2, allow_nan=False))
         return
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 200)
-    for line in _describe(result):
+    for line in SUMMARIES[type(result).__name__](result):
         if isinstance(line, Table):
             _print_table(console, line)
         elif isinstance(line, Next):
@@ -58,20 +77,8 @@ def show(result: object, as_json: bool, workspace: Path | None) -> None:
             console.print(as_text(*line) if isinstance(line, Note) else as_text(line), soft_wrap=True)
 
 
-def _describe(result: object) -> Lines:
-    """Each kind of result has a function of its own name in one of two modules."""
-    name = "models" if isinstance(result, list) else type(result).__name__.lower()
-    modules = (importlib.import_module(f"leafdata.cli.{module}") for module in ("data_summaries", "study_summaries"))
-    lines: Lines = next(getattr(module, name) for module in modules if hasattr(module, name))(result)
-    return lines
-
-
 def show_error(message: str) -> None:
     Console(stderr=True).print(Text.assemble(("Error: ", "bold red"), as_text(message)), soft_wrap=True)
-
-
-def quoted(path: object) -> str:
-    return str(path) if re.fullmatch(r"[\w./\\:+@-]+", str(path)) else f'"{path}"'
 
 
 def as_text(text: str, style: str = "") -> Text:

@@ -1,10 +1,10 @@
-"""What the results of work with models say to a person. A function is named after its kind of result."""
+"""What the results of work with models say to a person."""
 
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from leafdata.cli.output import Lines, Next, Note, quoted
+from leafdata.cli.lines import Lines, Next, Note, quoted
 from leafdata.core.words import counted, listed
 from leafdata.report.tables import Column, count, metrics, names, tabulate
 
