@@ -17,13 +17,13 @@ def colour_codes(picture):
 
 
 class ColourPatches:
-    def train(self, lesson):
-        """`lesson.data` is a YOLO dataset. The last row of the counts is for what lies outside every box."""
-        counts = np.ones((len(lesson.classes) + 1, LEVELS**3))
-        for path in sorted((lesson.data / "train" / "images").iterdir()):
+    def train(self, context):
+        """`context.data` is a YOLO dataset. The last row of the counts is for what lies outside every box."""
+        counts = np.ones((len(context.classes) + 1, LEVELS**3))
+        for path in sorted((context.data / "train" / "images").iterdir()):
             codes = colour_codes(cv2.imread(str(path))[..., ::-1])
-            owners, sides = np.full(codes.shape, len(lesson.classes)), np.array(codes.shape[::-1])
-            for line in (lesson.data / "train" / "labels" / f"{path.stem}.txt").read_text().splitlines():
+            owners, sides = np.full(codes.shape, len(context.classes)), np.array(codes.shape[::-1])
+            for line in (context.data / "train" / "labels" / f"{path.stem}.txt").read_text().splitlines():
                 kind, x, y, width, height = map(float, line.split())
                 (left, top), (right, bottom) = np.add((x, y), np.outer([-0.5, 0.5], [width, height])) * sides
                 owners[round(top) : round(bottom), round(left) : round(right)] = kind
@@ -33,9 +33,9 @@ class ColourPatches:
         # Settings are chosen on val, by leafdata's own scorer.
         scores = {}
         for self.blur in (1, 2, 4):
-            scores[self.blur] = lesson.score(self.predict)["map50_95"]
+            scores[self.blur] = context.score(self.predict)["map50_95"]
         self.blur = max(scores, key=scores.get)
-        lesson.on_progress(lesson.settings.epochs)
+        context.on_progress(context.settings.epochs)
 
     def predict(self, pictures):
         """For each RGB picture, rows of x1, y1, x2, y2 in its pixels, score and class id."""

@@ -17,7 +17,7 @@ from test_split import exported
 import leafdata
 from leafdata import LeafdataError
 from leafdata.core import images, parallel
-from leafdata.core.boxes import overlaps
+from leafdata.core.boxes import box_iou
 from leafdata.core.recipe import Augmentation, load_recipe
 from leafdata.curate.augment import generate, transforms
 from leafdata.curate.augment.generate import Augmenter
@@ -116,7 +116,7 @@ def test_plain_boxes_stay_tight_and_no_variant_repeats(recipe, seed):
     for pixels, variant in made:
         assert variant.origins == [0, 1]
         truth = np.array([painted_box(pixels, channel) for channel in (0, 1)], float)
-        assert overlaps(variant.boxes, truth).diagonal().min() > 0.78
+        assert box_iou(variant.boxes, truth).diagonal().min() > 0.78
 
 
 def test_a_flip_keeps_fractions_of_a_pixel():

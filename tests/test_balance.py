@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from leafdata.curate.split.stratify import FREE, deal
+from leafdata.curate.split.stratify import FREE, stratify
 
 SHARES = (0.8, 0.1, 0.1)
 
@@ -39,7 +39,7 @@ def least_possible_gap(counts, shares):
 def test_every_share_is_met_and_kept_slots_stay(seed, classes):
     counts = random_groups(np.random.default_rng(seed), 400, classes)
     kept = np.where(np.arange(400) < 20, np.arange(400) % 3, FREE)
-    slots = deal(counts, SHARES, np.ones((3, classes + 1)), kept, seed)
+    slots = stratify(counts, SHARES, np.ones((3, classes + 1)), kept, seed)
     assert worst_gap(counts, slots, SHARES) < 0.015
     assert (slots[:20] == kept[:20]).all()
 
@@ -49,12 +49,12 @@ def test_every_share_is_met_and_kept_slots_stay(seed, classes):
 @given(seed=st.integers(0, 10**6), groups=st.integers(9, 18), classes=st.integers(1, 3))
 def test_small_cases_come_as_near_as_an_exact_solver(shares, seed, groups, classes):
     counts = random_groups(np.random.default_rng(seed), groups, classes)
-    slots = deal(counts, shares, np.ones((3, classes + 1)), np.full(groups, FREE), seed)
+    slots = stratify(counts, shares, np.ones((3, classes + 1)), np.full(groups, FREE), seed)
     assert worst_gap(counts, slots, shares) <= max(0.015, least_possible_gap(counts, shares) + 1e-5)
     assert all(counts[slots == slot].sum(axis=0).all() for slot in range(3))
 
 
 def test_seeds_give_really_different_deals():
     counts = random_groups(np.random.default_rng(0), 300, 4)
-    tested = [deal(counts, SHARES, np.ones((3, 5)), np.full(300, FREE), seed) == 2 for seed in range(6)]
+    tested = [stratify(counts, SHARES, np.ones((3, 5)), np.full(300, FREE), seed) == 2 for seed in range(6)]
     assert max((one & other).sum() / one.sum() for index, one in enumerate(tested) for other in tested[:index]) < 0.35

@@ -12,7 +12,7 @@ from PIL import Image
 import leafdata
 from leafdata.api._trained import find_trained
 from leafdata.api.demo import RUST, draw_leaf
-from leafdata.core.boxes import corners, overlaps
+from leafdata.core.boxes import box_iou, corners
 from leafdata.workspace.store import Workspace
 
 # Loaded by the command and by each of its workers. It notes and stops any attempt before it is made.
@@ -57,7 +57,7 @@ def test_the_demo_learns_offline_and_says_that_it_is_synthetic():
     canvas.transpose(Image.Transpose.ROTATE_90).save("new.jpg", exif=exif)
     found = leafdata.predict("new.jpg", workspace="leafdata-demo/workspace", confidence=0.3).boxes
     truth = np.array([box for _, box in leaf.boxes]) * 4.0 + [176, 0, 176, 0]
-    assert (overlaps(truth, corners(found[found["class"] == RUST])).max(axis=1) > 0.5).all()
+    assert (box_iou(truth, corners(found[found["class"] == RUST])).max(axis=1) > 0.5).all()
 
     # Its heat lies on the lesions.
     from leafdata.detectors.networks.grad_cam import heat_map

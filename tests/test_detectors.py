@@ -13,12 +13,12 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.core.recipe import Training
 from leafdata.detectors import registry
-from leafdata.detectors.base import Lesson
+from leafdata.detectors.base import TrainContext
 from leafdata.detectors.networks import export, factory
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.networks.inference import NetworkPredictor
 from leafdata.detectors.training import precision
-from leafdata.detectors.training.dataloader import Feed
+from leafdata.detectors.training.dataloader import TrainLoader
 from leafdata.detectors.training.optimiser import Optimiser
 from leafdata.detectors.yolo_spec import FAMILY_OF
 
@@ -29,13 +29,13 @@ def test_every_stock_name_has_a_configuration():
     assert all(registry.find(name).configuration(2, 64)["head"] for name in FAMILY_OF)
 
 
-def lesson(folder, scores=(0.0,) * 9, **settings):
+def train_context(folder, scores=(0.0,) * 9, **settings):
     if not Path("data").exists():
         leafdata.ingest(field(photos=10))
         leafdata.export("data", "yolo")
     Path(folder).mkdir(exist_ok=True)
     training, scores = Training(**{"epochs": 1, "imgsz": 128, "batch": 4} | settings), iter(scores)
-    return Lesson(
+    return TrainContext(
         Path("data").resolve(), ["rust", "scab"], Path(folder), training, 0, None, "cpu", 2, 300,
         on_progress=lambda epochs: None, score=lambda predictor: {"map50_95": next(scores)},
     )  # fmt: skip
@@ -51,7 +51,7 @@ def test_boxes_are_those_of_ultralytics_own_predictor(name):
     from ultralytics.models.yolo.detect import DetectionPredictor
 
     detector, pixels = registry.find(name), np.asarray(texture(1, (128, 128))) if name == "rtdetr-l" else PICTURE
-    detector.train(lesson("model"))
+    detector.train(train_context("model"))
     (ours,) = detector.load(Path("model"), "cpu", 300)([pixels])
 
     inner = factory.load(Path("model")).inner
@@ -104,27 +104,27 @@ def test_a_seed_gives_the_same_weights_twice_even_if_interrupted(name):
         {"epochs": 3, "imgsz": 64, "close_mosaic": 1, "batch": 3, "nbs": 12, "warmup_epochs": 1},
         registry.find(name),
     )
-    detector.train(lesson("whole", **settings))
+    detector.train(train_context("whole", **settings))
     with pytest.raises(KeyboardInterrupt):
-        detector.train(replace(lesson("broken", **settings), on_progress=interrupt))
-    assert detector.train(lesson("broken", **settings))["resumed_after_epoch"] == 1
+        detector.train(replace(train_context("broken", **settings), on_progress=interrupt))
+    assert detector.train(train_context("broken", **settings))["resumed_after_epoch"] == 1
     torch.testing.assert_close(weights("whole"), weights("broken"), rtol=0, atol=0)
-    detector.train(replace(lesson("other", **settings), seed=1))
+    detector.train(replace(train_context("other", **settings), seed=1))
     assert not torch.equal(*(next(iter(weights(folder).values())) for folder in ("whole", "other")))
 
 
 def test_loading_in_other_processes_gives_the_same_batches():
     """As it is done for a GPU. On Windows and macOS the samples reach those processes pickled."""
-    alone, helped = (Feed(lesson("model", epochs=2, imgsz=64, close_mosaic=1)) for _ in range(2))
+    alone, helped = (TrainLoader(train_context("model", epochs=2, imgsz=64, close_mosaic=1)) for _ in range(2))
     helped._workers, helped._samples = 2, pickle.loads(pickle.dumps(helped._samples))
     torch.testing.assert_close(list(alone.batches(0)), list(helped.batches(0)), rtol=0, atol=0)
 
 
 def test_val_alone_picks_the_epoch_and_ends_the_training():
     detector, settings = registry.find("yolov8n"), {"epochs": 9, "imgsz": 64}
-    facts = detector.train(lesson("patient", [0.1, 0.5, 0.2, 0.4, 0.9], patience=2, **settings))
+    facts = detector.train(train_context("patient", [0.1, 0.5, 0.2, 0.4, 0.9], patience=2, **settings))
     assert (facts["epochs"], facts["best_epoch"]) == (4, 2)
-    detector.train(lesson("hasty", [0.1, 0.5, 0.2], patience=1, **settings))
+    detector.train(train_context("hasty", [0.1, 0.5, 0.2], patience=1, **settings))
     torch.testing.assert_close(weights("patient"), weights("hasty"), rtol=0, atol=0)
 
 
@@ -142,10 +142,10 @@ def test_steps_are_those_of_ultralytics_own_trainer(optimizer, monkeypatch):
         "lr0": 1e-4,
         "warmup_bias_lr": 1e-3,
     }
-    given = lesson("ours", cos_lr=True, **settings)
+    given = train_context("ours", cos_lr=True, **settings)
     monkeypatch.setattr(precision, "has_bfloat16", lambda device: False)
     registry.find("yolov8n").train(given)
-    batches = Feed(given).batches(0)
+    batches = TrainLoader(given).batches(0)
 
     class Theirs(DetectionTrainer):
         def get_dataset(self):

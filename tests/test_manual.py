@@ -148,10 +148,10 @@ import cv2
 import numpy as np
 
 class Memory:
-    def train(self, lesson):
-        paths = list((lesson.data / "train/images").iterdir())
+    def train(self, context):
+        paths = list((context.data / "train/images").iterdir())
         self.seen = np.array([cv2.imread(str(path))[..., ::-1] for path in paths], float)
-        self.labels = [np.loadtxt(lesson.data / f"train/labels/{path.stem}.txt") for path in paths]
+        self.labels = [np.loadtxt(context.data / f"train/labels/{path.stem}.txt") for path in paths]
 
     def predict(self, pictures):
         for picture in pictures:

@@ -76,7 +76,7 @@ def test_an_entry_point_names_a_class(monkeypatch, tmp_path):
 
 def test_a_class_that_misbehaves_fails_alone_and_is_told_why():
     source = (
-        "class {}:\n    def train(self, lesson): pass\n    def predict(self, pictures): return [{}] * len(pictures)\n"
+        "class {}:\n    def train(self, context): pass\n    def predict(self, pictures): return [{}] * len(pictures)\n"
     )
     answers = {"Sides": [[9, 9, 4, 4, 0.5, 0]], "FromOne": [[0, 0, 9, 9, 0.5, 2]], "Crash": "1 / 0"}
     write(".", {"bad.py": "".join(source.format(*each) for each in answers.items())})

@@ -9,7 +9,7 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.detectors import registry
 from leafdata.detectors.papers import attention, blocks, deformable, losses, ss2d
-from leafdata.detectors.yolo_spec import design_of
+from leafdata.detectors.yolo_spec import parse_yolo_spec
 
 WITH_SS2D = 3_027_359
 
@@ -153,9 +153,9 @@ def test_attention_goes_on_other_bases_too(base):
 
 
 def test_options_compose_in_any_order_and_case():
-    assert design_of("YOLOv8n+DIoU+MSDA+SS2D") == design_of("cm-yolo")
-    assert design_of("cm-yolo+no-ss2d+no-msda+ciou") == design_of("yolov8n")
-    assert design_of("yolo-sew+gam").options == ["scconv", "slim", "gam@neck", "wiou"]
+    assert parse_yolo_spec("YOLOv8n+DIoU+MSDA+SS2D") == parse_yolo_spec("cm-yolo")
+    assert parse_yolo_spec("cm-yolo+no-ss2d+no-msda+ciou") == parse_yolo_spec("yolov8n")
+    assert parse_yolo_spec("yolo-sew+gam").options == ["scconv", "slim", "gam@neck", "wiou"]
 
 
 @pytest.mark.parametrize(

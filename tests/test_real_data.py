@@ -7,7 +7,7 @@ import pytest
 from making import snapshot, tables
 
 import leafdata
-from leafdata.core.boxes import corners, overlaps
+from leafdata.core.boxes import box_iou, corners
 from leafdata.formats.class_folders import find_leaf
 
 COUNTS = {
@@ -91,4 +91,4 @@ def test_leaf_boxes_agree_with_those_that_people_drew(real_data):
     drawn = boxes.merge(images, left_on="image_id", right_on="id")
     drawn = drawn[[not re.search(r"\ddeg", path) for path in drawn["source_path"]]]
     found = [find_leaf((real_data / "roboflow-apple" / path).read_bytes())[0] for path in drawn["source_path"]]
-    assert np.median(overlaps(np.array(found) * 640, corners(drawn)).diagonal()) >= 0.85
+    assert np.median(box_iou(np.array(found) * 640, corners(drawn)).diagonal()) >= 0.85

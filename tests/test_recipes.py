@@ -8,7 +8,7 @@ from test_check import blurred, scene, source
 
 import leafdata
 from leafdata.core.recipe import load_recipe
-from leafdata.study.jobs.models import enter
+from leafdata.study.jobs.models import resolve_models
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_each_paper_has_its_protocol_and_it_runs(name, split, growth, training):
 )  # fmt: skip
 def test_each_table_of_the_papers_is_a_study_by_their_protocol(name, models):
     study, paper = load_recipe(name), load_recipe(name.rpartition("-")[0])
-    assert len({entrant.identity for entrant in enter(study)}) == models
+    assert len({entrant.identity for entrant in resolve_models(study)}) == models
     assert study.model_copy(update={"models": paper.models}) == paper
 
 

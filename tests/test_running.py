@@ -56,9 +56,9 @@ def assert_all_end(processes):
 
 
 def predictions():
-    from leafdata.study.jobs.spec import read_answers
+    from leafdata.study.jobs.spec import load_predictions
 
-    return {path.parent.name: read_answers(path)[2].tolist() for path in JOBS.glob("*/predictions-*.npz")}
+    return {path.parent.name: load_predictions(path)[2].tolist() for path in JOBS.glob("*/predictions-*.npz")}
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +124,7 @@ def test_a_ray_cluster_that_loses_a_node_gives_the_local_results(undisturbed):
 @posix_only
 def test_a_crash_or_a_lack_of_memory_stops_no_other_job_and_is_not_hidden():
     leafdata.ingest(patches("field", range(20)))
-    source = "import os\nclass {}:\n    def train(self, lesson): {}\n    def predict(self, pictures): pass\n"
+    source = "import os\nclass {}:\n    def train(self, context): {}\n    def predict(self, pictures): pass\n"
     write(
         ".",
         {"bad.py": source.format("Killed", "os.kill(os.getpid(), 9)") + source.format("Greedy", "bytearray(2**60)")},
@@ -145,25 +145,28 @@ def test_jobs_spread_over_cards_and_share_them_as_memory_allows(monkeypatch):
             listener({"memory": 6e9})
 
     def admitted(jobs):
-        taken = [job for job in jobs if place.admit(job)]
+        taken = [job for job in jobs if backend.admit(job)]
         for job in taken:
-            place.execute(job, lambda news: None)
+            backend.execute(job, lambda news: None)
         return taken
 
     monkeypatch.setattr(local, "cores", lambda: 32)
     monkeypatch.setattr(local, "free_memory", lambda device: 24e9)
     monkeypatch.setattr(local, "WorkerProcess", Process)
-    placed, place = [], local.Local([Device("cuda:0", "A"), Device("cuda:1", "B")], Training(batch=32), 10, None)
-    jobs = [SimpleNamespace(title=str(number), order=SimpleNamespace(model="m"), folder=None) for number in range(10)]
+    placed, backend = (
+        [],
+        local.LocalBackend([Device("cuda:0", "A"), Device("cuda:1", "B")], Training(batch=32), 10, None),
+    )
+    jobs = [SimpleNamespace(title=str(number), spec=SimpleNamespace(model="m"), folder=None) for number in range(10)]
     assert admitted(jobs) == jobs[:2]
     assert admitted(jobs[2:]) == jobs[2:6]
     assert placed == ["cuda:0", "cuda:1"] * 3
 
-    assert place.release(jobs[0], {"error": "", "out_of_memory": True})
-    assert not place.admit(jobs[0])
-    assert not any(place.release(job, {}) for job in (jobs[2], jobs[4]))
+    assert backend.release(jobs[0], {"error": "", "out_of_memory": True})
+    assert not backend.admit(jobs[0])
+    assert not any(backend.release(job, {}) for job in (jobs[2], jobs[4]))
     assert admitted([jobs[0], jobs[6]]) == [jobs[0]]
-    assert not place.release(jobs[0], {"error": "", "out_of_memory": True})
+    assert not backend.release(jobs[0], {"error": "", "out_of_memory": True})
 
 
 def test_a_cluster_that_is_not_there_is_named_at_once():

@@ -39,7 +39,7 @@ class TrainingOptions(TypedDict, total=False):
     dry_run: bool
 
 
-def wishes_of(options: TrainingOptions, kfold: int | None = None) -> dict[str, object]:
+def recipe_overrides(options: TrainingOptions, kfold: int | None = None) -> dict[str, object]:
     """The keys of the recipe that the options replace."""
     for name in options.keys() - TrainingOptions.__annotations__.keys():
         raise TypeError(f"there is no keyword argument {name!r}")
@@ -51,17 +51,17 @@ def wishes_of(options: TrainingOptions, kfold: int | None = None) -> dict[str, o
     return {**(options.get("settings") or {}), **{name: value for name, value in named.items() if value is not None}}
 
 
-def checked_protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object], models: Sequence[str]) -> Recipe:
-    protocol = load_recipe(recipe).with_settings({**wishes, "models": _model_names(models) or wishes.get("models")})
-    for name in protocol.models:
+def resolve_recipe(given: str | Path | Recipe, overrides: Mapping[str, object], models: Sequence[str]) -> Recipe:
+    recipe = load_recipe(given).with_settings({**overrides, "models": _model_names(models) or overrides.get("models")})
+    for name in recipe.models:
         definition_of(name)
-    if not protocol.models:
+    if not recipe.models:
         raise UsageError("The recipe names no model. Name one with -m.")
-    names = [name_and_detector(given)[0] for given in protocol.models]
+    names = [name_and_detector(model)[0] for model in recipe.models]
     if twice := {name for name in names if names.count(name) > 1}:
         raise UsageError(f"{listed(sorted(twice))} is named twice. To repeat a model, use --seeds.")
-    all_have_weights = with_weights(protocol.models) == protocol.models
-    return protocol.with_settings({"pretrained": True}) if all_have_weights and "pretrained" not in wishes else protocol
+    all_have_weights = with_weights(recipe.models) == recipe.models
+    return recipe.with_settings({"pretrained": True}) if all_have_weights and "pretrained" not in overrides else recipe
 
 
 def _model_names(models: Sequence[str]) -> list[str]:
@@ -71,8 +71,8 @@ def _model_names(models: Sequence[str]) -> list[str]:
         raise UsageError('Each job runs in a process of its own, so name a class as text: "FILE.py:CLASS".') from error
 
 
-def start_notes(protocol: Recipe) -> list[str]:
-    if protocol.train.pretrained or not (files := with_weights(protocol.models)):
+def start_notes(recipe: Recipe) -> list[str]:
+    if recipe.train.pretrained or not (files := with_weights(recipe.models)):
         return []
     named = listed(name_and_detector(each)[0] for each in files)
     return [f"Only the layers of {named} are used, since all models start alike. For the weights: --pretrained."]

@@ -16,7 +16,7 @@ from leafdata.detectors.builtin import NetworkDetector
 from leafdata.formats.source.files import SourceTree
 from leafdata.formats.source.paths import ImageFinder
 from leafdata.metrics.matching import detection_cap
-from leafdata.study.analysis.scoring import Answered
+from leafdata.study.analysis.scoring import StoredPredictions
 from leafdata.study.record import JobRecord, Study, stored_studies
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace
@@ -33,7 +33,7 @@ class Trained:
     @cached_property
     def threshold(self) -> float:
         """The confidence with the best mean F1 on val."""
-        return Answered(self.study, self.job).threshold()
+        return StoredPredictions(self.study, self.job).threshold()
 
     def predictor(self, device: str) -> Predictor:
         return registry.find(self.job.detector or self.job.model).load(*self._stored(device))

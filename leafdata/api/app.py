@@ -40,7 +40,7 @@ _LONGEST_SIDE = 4096  # a larger photo, or one that browsers do not read as we d
 
 
 @dataclass(frozen=True)
-class Browsed:
+class AppResult:
     """`tags` counts those that wait for `apply_tags`."""
 
     images: int
@@ -54,7 +54,7 @@ def app(
     port: int | None = None,
     browser: bool = True,
     progress: Progress = SILENT,
-) -> Browsed:
+) -> AppResult:
     """Open the workspace in FiftyOne, on loopback, until Ctrl-C. It needs no trained model, and never trains.
 
     Args:
@@ -84,7 +84,7 @@ def app(
                 while process.poll() is None:
                     time.sleep(0.2)
                 raise LeafdataError(f"The app has stopped by itself. {store.cache / 'app.log'} may say why.")
-        return Browsed(len(shown["entries"]), sum(tag.is_an_order for tag in read_tags(tags_file)))
+        return AppResult(len(shown["entries"]), sum(tag.is_actionable for tag in read_tags(tags_file)))
 
 
 @contextmanager
@@ -140,7 +140,7 @@ def _running(arguments: list[str], log: Path) -> Iterator[subprocess.Popen[str]]
 
 
 @dataclass(frozen=True)
-class TagsApplied:
+class ApplyTagsResult:
     """`relabelled` has `file`, `was` and `now` for each box. `notes` say why any tag was left as it is."""
 
     excluded: list[str]
@@ -148,7 +148,7 @@ class TagsApplied:
     notes: list[str]
 
 
-def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT) -> TagsApplied:
+def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT) -> ApplyTagsResult:
     """Act on the tags set in the app: `exclude` on a photo, and `relabel:CLASS` on a true box or a whole photo."""
     store = Workspace(workspace)
     store.require()
@@ -157,17 +157,17 @@ def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT
         with store.changing(progress) as database:
             dataset = view.for_screening(store, database, withdrawn_too=True)
             classes = {class_key(name): name for name in dataset.boxes["class"].unique()}
-            orders = [tag for tag in tags if tag.is_an_order and tag.image_id in dataset.images.index]
-            beside = {place: list(own) for place, own in groupby(sorted(orders), lambda tag: tag[:2])}
-            stuck = {tag: cause for tag in orders if (cause := _obstacle(tag, beside[tag[:2]], classes))}
-            orders = [tag for tag in orders if tag not in stuck]
-            changes = list(_relabel(database, dataset, [tag for tag in orders if tag.new_class], classes))
-        if unwanted := [tag.image_id for tag in orders if tag.excludes]:
+            actions = [tag for tag in tags if tag.is_actionable and tag.image_id in dataset.images.index]
+            beside = {place: list(own) for place, own in groupby(sorted(actions), lambda tag: tag[:2])}
+            stuck = {tag: cause for tag in actions if (cause := _obstacle(tag, beside[tag[:2]], classes))}
+            actions = [tag for tag in actions if tag not in stuck]
+            changes = list(_relabel(database, dataset, [tag for tag in actions if tag.new_class], classes))
+        if unwanted := [tag.image_id for tag in actions if tag.excludes]:
             exclude(unwanted, workspace=store.folder, reason="tagged in the app", progress=progress)
-        write_tags(file, [tag for tag in tags if tag in stuck or not tag.is_an_order])
+        write_tags(file, [tag for tag in tags if tag in stuck or not tag.is_actionable])
     files = dataset.images["file"]
     notes = [f"{files[tag.image_id]}: the tag {tag.text} is left, since {cause}." for tag, cause in stuck.items()]
-    return TagsApplied(files[unwanted].tolist(), pd.DataFrame(changes, columns=["file", "was", "now"]), notes)
+    return ApplyTagsResult(files[unwanted].tolist(), pd.DataFrame(changes, columns=["file", "was", "now"]), notes)
 
 
 def _obstacle(tag: Tag, beside: list[Tag], classes: dict[str, str]) -> str:
@@ -184,10 +184,10 @@ def _relabel(
 ) -> Iterator[tuple[str, str, str]]:
     images = dataset.images
     for image_id, own in groupby(sorted(tags), lambda tag: tag.image_id):
-        image, wished = images.loc[image_id], {tag.box: classes[class_key(tag.new_class or "")] for tag in own}
+        image, new_classes = images.loc[image_id], {tag.box: classes[class_key(tag.new_class or "")] for tag in own}
         boxes = database.read("boxes", image_id=image_id)
         was = boxes["label"].map(database.read("classes", source=image["source"]).set_index("label")["name"])
-        now = pd.Series([wished.get(box_key(box), wished.get("")) for box in rows(boxes)], dtype="str")
+        now = pd.Series([new_classes.get(box_key(box), new_classes.get("")) for box in rows(boxes)], dtype="str")
         now = now[now.notna() & was.notna() & (now != was)]
         if len(now):
             relabel(database, image, boxes, now)

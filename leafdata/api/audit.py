@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from leafdata.core import images, limits
-from leafdata.core.cache import Memo
+from leafdata.core.cache import DiskCache
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import page_path, write_csv
 from leafdata.core.fingerprint import content_hash
@@ -31,7 +31,7 @@ from leafdata.workspace.store import Location
 
 
 @dataclass(frozen=True)
-class Audited:
+class AuditResult:
     """What leaks.
 
     Attributes:
@@ -56,7 +56,7 @@ class Audited:
 class LeakError(LeafdataError):
     """`audit` was asked to fail on a leak, and found one. `result` holds all that it found."""
 
-    def __init__(self, result: Audited) -> None:
+    def __init__(self, result: AuditResult) -> None:
         super().__init__(f"Found a leak or an overlap for {counted(result.pairs['file'].nunique(), 'image')}.")
         self.result = result
 
@@ -68,7 +68,7 @@ def audit(
     fail_on_leak: bool = False,
     encoding: str | None = None,
     progress: Progress = SILENT,
-) -> Audited:
+) -> AuditResult:
     """Measure how much of each dataset's own split leaks, and how far the datasets overlap. It needs no workspace.
 
     Args:
@@ -91,7 +91,7 @@ def audit(
         write_audit_page(page, sentences, pairs, files, read)
     each = [leaks.leak_of(own) for _, own in files.groupby("source")]
     held_out, copies, related = map(sum, zip(*map(astuple, each), strict=True))
-    result = Audited(sentences, len(files), held_out, copies, related, pairs, unreadable, page)
+    result = AuditResult(sentences, len(files), held_out, copies, related, pairs, unreadable, page)
     if fail_on_leak and len(pairs):
         raise LeakError(result)
     return result
@@ -130,7 +130,7 @@ def _with_kinship(
     if files.empty:
         raise LeafdataError(f"No photo can be read. For one, {unreadable[0]}.")
     file_of = dict(zip(files["sha256"], files.index, strict=True))
-    with tempfile.TemporaryDirectory() as folder, Memo(Path(folder, "sketches")) as sketches:
+    with tempfile.TemporaryDirectory() as folder, DiskCache(Path(folder, "sketches")) as sketches:
         sketches.fill(file_of, read, sketch, "Sketching", progress)
         matches = search(sketches, lineage_by_hash(files), file_of, as_table(), progress)
     return files.join(find_kin(files, matches).members), unreadable

@@ -26,7 +26,7 @@ _PREVIEW_PHOTOS, _PREVIEW_VARIANTS = 6, 4
 
 
 @dataclass(frozen=True)
-class Augmented:
+class AugmentResult:
     """The variants of the photos in use.
 
     Attributes:
@@ -42,7 +42,7 @@ class Augmented:
 
 
 @dataclass(frozen=True)
-class Previewed:
+class PreviewResult:
     sheet: Path
 
 
@@ -53,7 +53,7 @@ def augment(
     copies: float | None = None,
     settings: Mapping[str, object] | None = None,
     progress: Progress = SILENT,
-) -> Augmented:
+) -> AugmentResult:
     """Make offline variants of the photos in use, replacing those of any other recipe. If stopped, it resumes.
 
     A variant is trained on only when its original is, so one call serves the hold-out split and every fold.
@@ -63,25 +63,25 @@ def augment(
         copies: Variants for each photo, in place of the recipe's number. It may be a fraction; 0 removes them all.
         settings: Keys of the recipe to replace, such as `{"augment.seed": 1}`.
     """
-    protocol, store = _protocol(recipe, {**(settings or {}), "augment.copies": copies}), Workspace(workspace)
+    recipe, store = _resolve_recipe(recipe, {**(settings or {}), "augment.copies": copies}), Workspace(workspace)
     with store.locked(progress):
         with store.changing() as database:
-            dataset = current_split(store, database, settings_for(database, protocol, {}), False, progress)
-            want = variants.wanted(database, dataset, protocol.augment)
-            lacking = variants.lacking(database, dataset, protocol.augment)
+            dataset = current_split(store, database, settings_for(database, recipe, {}), False, progress)
+            want = variants.wanted(database, dataset, recipe.augment)
+            lacking = variants.lacking(database, dataset, recipe.augment)
             # Boxes of dropped classes too, since such a class may be taken back.
             photos = replace(dataset, images=dataset.images.join(lacking, how="inner"), boxes=database.read("boxes"))
-            made = _made(photos, protocol.augment, progress)
+            made = _made(photos, recipe.augment, progress)
             # With the first photos, so that a recipe which fails on them leaves the old variants.
-            variants.adopt(database, protocol.augment, want)
-            variants.store(store, database, protocol.augment, next(made, []))
+            variants.adopt(database, recipe.augment, want)
+            variants.store(store, database, recipe.augment, next(made, []))
         for batch in made:
             with store.changing() as database:
-                variants.store(store, database, protocol.augment, batch)
+                variants.store(store, database, recipe.augment, batch)
         with store.reading() as database:
             sweep(store.variants, set(database.read("variants")["sha256"]))
     new = int((lacking["want"] - lacking["have"]).sum())
-    return Augmented(len(want), protocol.augment.copies, int(want.sum()), new)
+    return AugmentResult(len(want), recipe.augment.copies, int(want.sum()), new)
 
 
 def preview(
@@ -90,7 +90,7 @@ def preview(
     workspace: Location | None = None,
     recipe: str | Path | Recipe = "default",
     settings: Mapping[str, object] | None = None,
-) -> Previewed:
+) -> PreviewResult:
     """Draw a few photos, each with its first variants and their boxes. No variant is stored.
 
     Args:
@@ -100,7 +100,7 @@ def preview(
     sheet = Path(out or store.folder / "preview.jpg")
     if sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UsageError(f"{sheet}: a contact sheet is a .jpg or a .png file.")
-    augmentation = _protocol(recipe, settings or {}).augment
+    augmentation = _resolve_recipe(recipe, settings or {}).augment
     if not augmentation.transforms:
         raise LeafdataError(f"{recipe} has no offline augmentation to preview.")
     with store.reading() as database:
@@ -111,13 +111,13 @@ def preview(
     turn = first_class.groupby(first_class, dropna=False).cumcount().sort_values(kind="stable")
     shown = dataset.where(dataset.images.index.to_series().isin(turn.index[:_PREVIEW_PHOTOS]))
     write_contact_sheet(sheet, [list(_preview_row(*record, augmentation)) for record in shown.records()])
-    return Previewed(sheet)
+    return PreviewResult(sheet)
 
 
-def _protocol(recipe: str | Path | Recipe, wishes: Mapping[str, object]) -> Recipe:
-    protocol = load_recipe(recipe).with_settings(wishes)
-    generate.check(protocol.augment, "The recipe" if isinstance(recipe, Recipe) else recipe)
-    return protocol.with_settings({"augment.longest_side": protocol.augment.longest_side or 2 * protocol.train.imgsz})
+def _resolve_recipe(name: str | Path | Recipe, overrides: Mapping[str, object]) -> Recipe:
+    recipe = load_recipe(name).with_settings(overrides)
+    generate.check(recipe.augment, "The recipe" if isinstance(name, Recipe) else name)
+    return recipe.with_settings({"augment.longest_side": recipe.augment.longest_side or 2 * recipe.train.imgsz})
 
 
 def _photo(image: dict[str, Any], boxes: list[dict[str, Any]]) -> generate.Photo:

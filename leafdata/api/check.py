@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leafdata.core.boxes import Floats, corners
-from leafdata.core.cache import Memo
+from leafdata.core.cache import DiskCache
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.errors import UsageError
 from leafdata.core.files import page_path
@@ -28,7 +28,7 @@ from leafdata.workspace.store import Location, Workspace
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
     """What is wrong with the images that have not been excluded.
 
     Attributes:
@@ -51,7 +51,7 @@ def check(
     out: Location | None = None,
     imgsz: int | None = None,
     progress: Progress = SILENT,
-) -> Checked:
+) -> CheckResult:
     """Screen photos and labels, and write a page that shows what was found. Nothing is removed.
 
     Args:
@@ -78,7 +78,7 @@ def check(
     summary = _summary(findings, classes)
     write_check_page(page, shown, findings, classes, summary, store)
     own = findings.loc[~about_class, ["finding", "image_id", "file", "class", "detail"]].reset_index(drop=True)
-    return Checked(len(shown.images), summary, own, classes, page)
+    return CheckResult(len(shown.images), summary, own, classes, page)
 
 
 def find_faults(store: Workspace, database: Database, progress: Progress) -> tuple[Dataset, pd.DataFrame]:
@@ -122,9 +122,9 @@ def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> pd.Data
     box_counts = boxes["image_id"].value_counts().reindex(images.index, fill_value=0)  # a class may have been dropped
     keys = (images["sha256"] + images["labels_hash"] + box_counts.astype("str")).tolist()
     records = rows(images.reset_index(names="id")[["id", "path", "sha256", "width", "height"]])
-    with Memo(store.cache / "measures-1.sqlite") as memo:
-        memo.fill(dict(zip(keys, records, strict=True)), fetch, image_measures.measure_file, "Measuring", progress)
-        values = np.frombuffer(b"".join(memo[key] for key in keys)).reshape(len(keys), -1)
+    with DiskCache(store.cache / "measures-1.sqlite") as cache:
+        cache.fill(dict(zip(keys, records, strict=True)), fetch, image_measures.measure_file, "Measuring", progress)
+        values = np.frombuffer(b"".join(cache[key] for key in keys)).reshape(len(keys), -1)
     return pd.DataFrame(values, images.index, list(image_measures.Measures._fields))
 
 

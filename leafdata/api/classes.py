@@ -16,7 +16,7 @@ from leafdata.workspace.store import Location, Workspace, sweep
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassesResult:
     """`classes` has each one's `name`, `spellings`, `sources`, `images` and `boxes`. `dropped` lists spellings."""
 
     classes: pd.DataFrame
@@ -25,7 +25,7 @@ class Classes:
 
 
 @dataclass(frozen=True)
-class Removed:
+class RemoveResult:
     sources: list[str]
     images: int
     remaining: list[str]
@@ -39,7 +39,7 @@ def classes(
     restore: Sequence[str] = (),
     source: str | None = None,
     progress: Progress = SILENT,
-) -> Classes:
+) -> ClassesResult:
     """List the classes, after any changes. They last through later ingests, and none loses a box.
 
     Args:
@@ -62,10 +62,12 @@ def classes(
         images=("image_id", "nunique"),
         boxes=("image_id", "size"),
     )
-    return Classes(counts.reset_index(names="name"), sorted(set(table.loc[table["name"].isna(), "label"])), notes)
+    return ClassesResult(counts.reset_index(names="name"), sorted(set(table.loc[table["name"].isna(), "label"])), notes)
 
 
-def remove(sources: str | Sequence[str], *, workspace: Location | None = None, progress: Progress = SILENT) -> Removed:
+def remove(
+    sources: str | Sequence[str], *, workspace: Location | None = None, progress: Progress = SILENT
+) -> RemoveResult:
     """Take sources out of the workspace, by the names that `status` shows. Their own folders are not touched.
 
     Finished runs stay whole, with the photos that their reports show.
@@ -81,7 +83,7 @@ def remove(sources: str | Sequence[str], *, workspace: Location | None = None, p
             remaining = database.read("sources")["name"].tolist()
         sweep_photos(store, images)
         sweep(store.variants, set(variants))
-    return Removed(names, before - len(images), remaining)
+    return RemoveResult(names, before - len(images), remaining)
 
 
 def _require_sources(wanted: Sequence[str], known: list[str]) -> None:

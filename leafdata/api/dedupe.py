@@ -24,7 +24,7 @@ from leafdata.workspace.store import Location, Workspace
 
 
 @dataclass(frozen=True)
-class Deduped:
+class DedupeResult:
     """The kinship of the workspace's images.
 
     Attributes:
@@ -54,7 +54,7 @@ class Deduped:
 
 
 @dataclass(frozen=True)
-class Regrouped:
+class RegroupResult:
     """`members` has the `file`, `photo` and `group` of each image in the groups that were touched."""
 
     members: pd.DataFrame
@@ -68,7 +68,7 @@ def dedupe(
     show: Location | Sequence[Location] = (),
     out: Location | None = None,
     progress: Progress = SILENT,
-) -> Deduped:
+) -> DedupeResult:
     """Find copies, and photos of one subject. Nothing is deleted.
 
     Args:
@@ -91,7 +91,7 @@ def dedupe(
     return _summary(dataset, links, page)
 
 
-def join(files: Sequence[Location], *, workspace: Location | None = None, progress: Progress = SILENT) -> Regrouped:
+def join(files: Sequence[Location], *, workspace: Location | None = None, progress: Progress = SILENT) -> RegroupResult:
     """Make one group of these images' groups. Each is an id, a path, the end of a path or a pattern."""
     store = Workspace(workspace)
     with store.changing(progress) as database:
@@ -111,7 +111,7 @@ def part(
     alone: bool = False,
     undo: bool = False,
     progress: Progress = SILENT,
-) -> Regrouped:
+) -> RegroupResult:
     """Take these images, with their copies, out of their groups. They stay linked only to each other.
 
     Args:
@@ -128,7 +128,7 @@ def part(
         return _rule(store, database, chosen.assign(joined="", camp=camp, alone=alone and not undo), progress)
 
 
-def _rule(store: Workspace, database: Database, ruled: pd.DataFrame, progress: Progress) -> Regrouped:
+def _rule(store: Workspace, database: Database, ruled: pd.DataFrame, progress: Progress) -> RegroupResult:
     before = database.read("kinship").set_index("image_id")["group"]
     database.write("rulings", ruled[["joined", "camp", "alone"]].reset_index(names="image_id"))
     update_kinship(store, database, progress)
@@ -137,7 +137,9 @@ def _rule(store: Workspace, database: Database, ruled: pd.DataFrame, progress: P
     touched = pd.concat([group.isin(set(group[ruled.index]) - {""}) for group in groups], axis="columns").any(
         axis="columns"
     )
-    return Regrouped(images.loc[touched, ["file", "photo", "group"]].sort_values(["group", "photo"], ignore_index=True))
+    return RegroupResult(
+        images.loc[touched, ["file", "photo", "group"]].sort_values(["group", "photo"], ignore_index=True)
+    )
 
 
 def update_kinship(
@@ -192,10 +194,10 @@ def ensure_kinship(
         progress.say(f"Ran dedupe first: {counted(len(kin), 'image')}, {photos}, {groups}.")
 
 
-def _summary(dataset: Dataset, links: pd.DataFrame, page: Path) -> Deduped:
+def _summary(dataset: Dataset, links: pd.DataFrame, page: Path) -> DedupeResult:
     images, by_rule = dataset.images, links.groupby("rule").size().reindex(list(RULES), fill_value=0)
     conflicts = images[images["excluded"] == CONFLICT].sort_values("photo", kind="stable")
-    return Deduped(
+    return DedupeResult(
         images=len(images),
         photos=images["photo"].nunique(),
         groups=images["group"].nunique(),

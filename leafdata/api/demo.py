@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from leafdata.api.run import Run, run
+from leafdata.api.run import RunResult, run
 from leafdata.api.status import status
 from leafdata.core import images
 from leafdata.core.boxes import Box, Floats, around
@@ -28,7 +28,7 @@ _RIM_AND_CORE = {BLIGHT: ((190, 185, 70), (62, 42, 30)), RUST: ((150, 70, 25), (
 
 
 @dataclass(frozen=True)
-class Demo(Run):
+class DemoResult(RunResult):
     """The result of each step, and a `notice` that the data is synthetic."""
 
     notice: str
@@ -41,7 +41,7 @@ def demo(
     workspace: Location | None = None,
     device: str | None = None,
     progress: Progress = SILENT,
-) -> Demo:
+) -> DemoResult:
     """Draw leaves, save them in three layouts with planted copies, and run the whole job on them.
 
     `out` receives the sources, the report and, unless another is named, the workspace. A second call reuses them.
@@ -55,7 +55,7 @@ def demo(
         with new_folder(out) as partial:
             write_sources(partial)
     done = run("demo", [out / name for name in SOURCES], workspace=folder, out=out, device=device, progress=progress)
-    return Demo(**vars(done), notice=recipe.description, workspace=folder)
+    return DemoResult(**vars(done), notice=recipe.description, workspace=folder)
 
 
 @dataclass(frozen=True)

@@ -34,20 +34,20 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Doctored:
+class DoctorResult:
     findings: list[Finding]
 
 
 class InstallationError(LeafdataError):
     """`doctor` found a fault. `result` holds all that it found."""
 
-    def __init__(self, result: Doctored) -> None:
+    def __init__(self, result: DoctorResult) -> None:
         faulty = [finding.subject for finding in result.findings if finding.state == "fault"]
         super().__init__(f"leafdata cannot work until this is mended: {listed(faulty)}.")
         self.result = result
 
 
-def doctor(*, workspace: str | PathLike[str] | None = None) -> Doctored:
+def doctor(*, workspace: str | PathLike[str] | None = None) -> DoctorResult:
     """Look over this installation, and name a remedy for whatever is wrong. It changes nothing.
 
     Raises:
@@ -59,7 +59,7 @@ def doctor(*, workspace: str | PathLike[str] | None = None) -> Doctored:
     extras = ", ".join(
         f"{name} {'yes' if importlib.util.find_spec(module) else 'no'}" for name, module in _EXTRAS.items()
     )
-    result = Doctored(
+    result = DoctorResult(
         [system, *_pytorch(), _opencv(), _mongod(), _disk(Workspace(workspace).folder), Finding("extras", "ok", extras)]
     )
     if any(finding.state == "fault" for finding in result.findings):

@@ -8,9 +8,9 @@ from typing import Literal, Unpack
 
 import pandas as pd
 
-from leafdata.api._options import TrainingOptions, checked_protocol, start_notes, wishes_of
+from leafdata.api._options import TrainingOptions, recipe_overrides, resolve_recipe, start_notes
 from leafdata.api._other_data import OtherData, read_other_data
-from leafdata.api.report import Evaluation, Plan, ReportOptions, checked, report_on, results_folder
+from leafdata.api.report import EvaluateResult, Plan, ReportOptions, checked, report_on, results_folder
 from leafdata.api.score import Protocol
 from leafdata.api.split import current_split, parts_of, say_if_variants_lack, settings_for
 from leafdata.api.status import exclusions
@@ -24,11 +24,11 @@ from leafdata.report.results.outcome import conclude
 from leafdata.study.analysis import costs
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.jobs import external, ray_backend
-from leafdata.study.jobs.local import Local
-from leafdata.study.jobs.models import enter
+from leafdata.study.jobs.local import LocalBackend
+from leafdata.study.jobs.models import resolve_models
 from leafdata.study.jobs.plan import Job, Parts, plan_jobs
-from leafdata.study.jobs.runner import Place, run_jobs
-from leafdata.study.record import Account, Study, save_study
+from leafdata.study.jobs.runner import Backend, run_jobs
+from leafdata.study.record import ImageCounts, Study, save_study
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import at_size
@@ -50,7 +50,7 @@ def evaluate(
     verify: bool = False,
     progress: Progress = SILENT,
     **options: Unpack[TrainingOptions],
-) -> Evaluation:
+) -> EvaluateResult:
     """Train what is missing, score every model on the test part, and write the report.
 
     Args:
@@ -68,8 +68,8 @@ def evaluate(
     Raises:
         JobsFailedError: After the report is written, if a job crashed or diverged.
     """
-    wishes, store = wishes_of(options, kfold), Workspace(workspace)
-    followed = checked_protocol(recipe, wishes, models)
+    overrides, store = recipe_overrides(options, kfold), Workspace(workspace)
+    followed = resolve_recipe(recipe, overrides, models)
     if ttest and len(followed.models) < 2:
         raise UsageError("--ttest compares models, and there is only one. Name two: -m BASELINE -m OTHER.")
     if ttest and kfold is None:
@@ -78,8 +78,8 @@ def evaluate(
     reporting = ReportOptions(as_names(by), protocol, verify)
     other = read_other_data(store, on, progress) if on else None
     reporting.check(store, other)
-    plan, study = _run(store, _Request("eval", followed, wishes, options, kfold is not None, ttest, other), progress)
-    return report_on(store, study, plan, folder, reporting, progress) if study else Evaluation(plan)
+    plan, study = _run(store, _Request("eval", followed, overrides, options, kfold is not None, ttest, other), progress)
+    return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
 
 
 def train(
@@ -89,22 +89,22 @@ def train(
     recipe: str | Path | Recipe = "default",
     progress: Progress = SILENT,
     **options: Unpack[TrainingOptions],
-) -> Evaluation:
+) -> EvaluateResult:
     """Train one model on the hold-out split, and score it on val. The arguments are those of `evaluate`.
 
     The test part is left for `evaluate`, which reuses the model, so that settings are never tuned on it.
     """
-    wishes = wishes_of(options)
-    request = _Request("train", checked_protocol(recipe, wishes, [model]), wishes, options)
+    overrides = recipe_overrides(options)
+    request = _Request("train", resolve_recipe(recipe, overrides, [model]), overrides, options)
     plan, study = _run(Workspace(workspace), request, progress)
-    return checked(Evaluation(plan, conclude(study, score_study(study, pd.Series(), "val")) if study else None))
+    return checked(EvaluateResult(plan, conclude(study, score_study(study, pd.Series(), "val")) if study else None))
 
 
 @dataclass(frozen=True)
 class _Request:
     command: Literal["train", "eval"]
     recipe: Recipe
-    wishes: Mapping[str, object]
+    overrides: Mapping[str, object]
     options: TrainingOptions
     folded: bool = False
     ttest: bool = False
@@ -118,19 +118,19 @@ def _run(store: Workspace, request: _Request, progress: Progress) -> tuple[Plan,
     devices = choose_devices(wish) if wish else None
     recipe, jobs, notes, account = _plan(store, request, progress)
     pending = [job for job in jobs if not job.finished and not job.outside]
-    brought = [(job, external.read_outside(job, store.runs)) for job in jobs if job.outside and not job.finished]
-    with _place(request.options, devices, jobs) if pending else nullcontext() as place:
-        plan = _announced(recipe, jobs, pending, place, progress)
+    brought = [(job, external.read_external(job, store.runs)) for job in jobs if job.outside and not job.finished]
+    with _backend(request.options, devices, jobs) if pending else nullcontext() as backend:
+        plan = _announced(recipe, jobs, pending, backend, progress)
         for note in notes:
             progress.say(note)
         if request.options.get("dry_run"):
             return plan, None
         for job, found in brought:
-            external.store_outside(job, found)
+            external.store_external(job, found)
         for parts in {job.fold: job.parts for job in pending}.values():
             for part in parts.values():
                 at_size(part, recipe.train.imgsz, store.cache, progress)
-        failures = run_jobs(pending, place, store.cache, progress) if place else {}
+        failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
     facts = {"command": request.command, "recipe": recipe, "ttest": request.ttest, "costs": measured, "notes": notes}
@@ -138,16 +138,20 @@ def _run(store: Workspace, request: _Request, progress: Progress) -> tuple[Plan,
     return plan, save_study(store.runs, jobs, failures, on=on, account=account, **facts)
 
 
-def _place(options: TrainingOptions, devices: list[Device] | None, jobs: list[Job]) -> AbstractContextManager[Place]:
+def _backend(
+    options: TrainingOptions, devices: list[Device] | None, jobs: list[Job]
+) -> AbstractContextManager[Backend]:
     trained, threads = sum(not job.outside for job in jobs), options.get("threads")
     if address := options.get("ray"):
         return ray_backend.connected(address, trained, devices is None, threads)
-    return nullcontext(Local(devices or choose_devices(), jobs[0].order.settings, trained, threads))
+    return nullcontext(LocalBackend(devices or choose_devices(), jobs[0].spec.settings, trained, threads))
 
 
-def _announced(recipe: Recipe, jobs: list[Job], pending: list[Job], place: Place | None, progress: Progress) -> Plan:
+def _announced(
+    recipe: Recipe, jobs: list[Job], pending: list[Job], backend: Backend | None, progress: Progress
+) -> Plan:
     reused, train = [job.title for job in jobs if job.finished or job.outside], recipe.train
-    where = f" on {place.description}, up to {min(place.most_at_once, len(pending))} at a time" if place else ""
+    where = f" on {backend.description}, up to {min(backend.most_at_once, len(pending))} at a time" if backend else ""
     trained = sum(job.folder.receipt.exists() for job in pending)
     only = f" ({trained} trained already, and only to predict)" if trained else ""
     start = "pretrained" if train.pretrained else "from scratch"
@@ -156,17 +160,17 @@ def _announced(recipe: Recipe, jobs: list[Job], pending: list[Job], place: Place
         f"Plan: {counted(len(pending), 'job')} to run{where}{only}; {len(reused)} reused. "
         f"{listed(recipe.models, 20)}{'' if all(job.outside for job in jobs) else how}."
     )
-    return Plan(place.description if place else "", [job.title for job in pending], reused)
+    return Plan(backend.description if backend else "", [job.title for job in pending], reused)
 
 
-def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Recipe, list[Job], list[str], Account]:
+def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Recipe, list[Job], list[str], ImageCounts]:
     """The recipe with the split and the augmentation that the workspace really has, its jobs, and facts of them."""
     store.require()
-    entrants, notes = enter(request.recipe), start_notes(request.recipe)
-    if (names := [each.name for each in entrants if each.outside]) and (request.other or request.command == "train"):
+    models, notes = resolve_models(request.recipe), start_notes(request.recipe)
+    if (names := [each.name for each in models if each.outside]) and (request.other or request.command == "train"):
         raise UsageError(f"{names[0]} holds predictions, not a model. Only `eval` without --on can take it.")
     with store.changing(progress) as database:
-        split = settings_for(database, request.recipe, request.wishes)
+        split = settings_for(database, request.recipe, request.overrides)
         dataset = current_split(store, database, split, request.folded, progress)
         folds = range(1, split.kfold + 1) if request.folded else [None]
         keep_copies = request.options.get("keep_copies", False)
@@ -175,7 +179,7 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
         account = _account(database, dataset)
         recipe = request.recipe.model_copy(
             update={
-                "models": [each.name for each in entrants],
+                "models": [each.name for each in models],
                 "split": split,
                 "score_on": "folds" if request.folded else "hold-out",
                 "augment": view.augment_settings(database),
@@ -185,13 +189,13 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
         splits = {fold: {**parts, "test": request.other.unseen_in(parts)} for fold, parts in splits.items()}
         notes += request.other.notes([parts["test"] for parts in splits.values()])
     notes += _if_already_augmented(splits.values()) if request.command == "eval" else ()
-    jobs = plan_jobs(entrants, recipe.train, splits, request.options.get("seeds", 1), store.runs)
+    jobs = plan_jobs(models, recipe.train, splits, request.options.get("seeds", 1), store.runs)
     return recipe, jobs, notes, account
 
 
-def _account(database: Database, dataset: Dataset) -> Account:
+def _account(database: Database, dataset: Dataset) -> ImageCounts:
     images = dataset.images[dataset.images["parent"] == ""]
-    return Account(
+    return ImageCounts(
         images=len(images),
         unused=exclusions(dataset),
         derived=int((images["derived"] & (images["excluded"] == "") & ~images["scored"]).sum()),

@@ -19,7 +19,7 @@ from leafdata.workspace.store import Location, Workspace
 
 
 @dataclass(frozen=True)
-class Screened:
+class ExcludeResult:
     """`changed` has `id`, `file` and `excluded` (the reason, or nothing) for each image whose fate changed."""
 
     changed: pd.DataFrame
@@ -33,7 +33,7 @@ def exclude(
     findings: Sequence[str] = (),
     reason: str | None = None,
     progress: Progress = SILENT,
-) -> Screened:
+) -> ExcludeResult:
     """Leave images out of training, scoring and exports. Nothing is deleted, and `include` undoes it.
 
     A named image takes its spare copies with it. For a finding, a copy without that fault stands in.
@@ -43,7 +43,7 @@ def exclude(
         findings: Names from `check`, such as `blur`. Every image with that finding is excluded.
         reason: Kept on record, after the finding's name.
     """
-    store, (names, findings) = Workspace(workspace), _wishes(files, findings)
+    store, (names, findings) = Workspace(workspace), _names_and_findings(files, findings)
     with store.changing(progress) as database:
         named(database, view.ingested_images(store, database), names)  # so that a slip does not wait for dedupe
         ensure_kinship(store, database, progress)
@@ -66,12 +66,12 @@ def include(
     workspace: Location | None = None,
     findings: Sequence[str] = (),
     progress: Progress = SILENT,
-) -> Screened:
+) -> ExcludeResult:
     """Take images back, or pick the one that stands for copies which disagree. The arguments are `exclude`'s.
 
     An image that was excluded for two findings comes back when both are included, or when it is named.
     """
-    store, (names, findings) = Workspace(workspace), _wishes(files, findings)
+    store, (names, findings) = Workspace(workspace), _names_and_findings(files, findings)
     with store.changing(progress) as database:
         before = _images(store, database)
         chosen = named(database, before, names)
@@ -82,7 +82,7 @@ def include(
         return _changes(before, _images(store, database))
 
 
-def _wishes(files: Location | Sequence[Location], findings: Sequence[str]) -> tuple[list[str], list[str]]:
+def _names_and_findings(files: Location | Sequence[Location], findings: Sequence[str]) -> tuple[list[str], list[str]]:
     names, findings = as_names(files), as_names(findings)
     if not names and not findings:
         raise UsageError("Name at least one file, or a finding of `leafdata check` with --finding.")
@@ -95,9 +95,9 @@ def _images(store: Workspace, database: Database) -> pd.DataFrame:
     return view.for_screening(store, database, withdrawn_too=True).images
 
 
-def _changes(before: pd.DataFrame, after: pd.DataFrame) -> Screened:
+def _changes(before: pd.DataFrame, after: pd.DataFrame) -> ExcludeResult:
     changed = after.loc[after["excluded"] != before["excluded"], ["file", "excluded"]]
-    return Screened(changed.reset_index(names="id"), int((after["excluded"] == "").sum()))
+    return ExcludeResult(changed.reset_index(names="id"), int((after["excluded"] == "").sum()))
 
 
 def _with_twins(images: pd.DataFrame, chosen: pd.DataFrame) -> pd.Index[str]:

@@ -25,7 +25,7 @@ _SIDE, _SIDE_ON_PAGE = 800, 400
 
 
 @dataclass(frozen=True)
-class Explained:
+class ExplainResult:
     """`pictures` has one file for each photo and model, and `page` shows them side by side."""
 
     models: list[str]
@@ -43,7 +43,7 @@ def explain(
     out: Location = "heat-maps",
     device: str | None = None,
     progress: Progress = SILENT,
-) -> Explained:
+) -> ExplainResult:
     """Draw Grad-CAM heat maps: where each model finds the evidence for its boxes. The rest is as for `predict`."""
     paths, unreadable = readable_photos(photos)
     if len(paths) > MOST_PHOTOS:
@@ -62,7 +62,7 @@ def explain(
                 row.append(Card(data_uri(marked(picture, [], side=_SIDE_ON_PAGE)), trained.job.title, ""))
                 progress.update("Explaining", len(names), len(paths) * len(chosen))
         write_page(folder / "heat-maps.html", "heat_maps.html", rows=rows)
-    return Explained(
+    return ExplainResult(
         [each.job.title for each in chosen],
         [Path(out, name) for name in names],
         unreadable,

@@ -19,7 +19,7 @@ _WRITERS = {"yolo": yolo.write, "coco": coco.write, "voc": voc.write}
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportResult:
     """`images` and `boxes` are counted by part, or under `all` for the CSV tables."""
 
     out: Path
@@ -37,7 +37,7 @@ def export(
     fold: int | None = None,
     keep_copies: bool = False,
     progress: Progress = SILENT,
-) -> Exported:
+) -> ExportResult:
     """Write a standard dataset into a new or empty folder.
 
     `csv` is the workspace as it stands, excluded images too. The others are what leafdata itself trains and scores on.
@@ -69,4 +69,4 @@ def export(
                 derived_boxes.write(parts, folder)
                 note_export(store.runs, parts)
     images = {name: len(part.images) for name, part in parts.items()}
-    return Exported(Path(out), format, fold, images, {name: len(part.boxes) for name, part in parts.items()})
+    return ExportResult(Path(out), format, fold, images, {name: len(part.boxes) for name, part in parts.items()})

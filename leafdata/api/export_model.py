@@ -15,7 +15,7 @@ _PHOTOS_CHECKED = 8
 
 
 @dataclass(frozen=True)
-class ExportedModel:
+class ExportModelResult:
     """`boxes` were compared with PyTorch's on val photos; the gaps are the largest of a corner (px) and of a score."""
 
     model: str
@@ -35,7 +35,7 @@ def export_model(
     model: str | None = None,
     fold: int | None = None,
     progress: Progress = SILENT,
-) -> ExportedModel:
+) -> ExportModelResult:
     """Write a trained model as ONNX, once its boxes agree with PyTorch's. `model` and `fold` are as for `predict`.
 
     Args:
@@ -58,7 +58,7 @@ def export_model(
     write_bytes(files[0], data)
     if files[1:]:
         export.to_tensorrt(files[0], files[1], side)
-    return ExportedModel(trained.job.title, files, side, record.classes, trained.threshold, *gaps)
+    return ExportModelResult(trained.job.title, files, side, record.classes, trained.threshold, *gaps)
 
 
 def _checked_files(out: Path) -> list[Path]:

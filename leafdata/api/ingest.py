@@ -53,7 +53,7 @@ class IngestedSource:
 
 
 @dataclass(frozen=True)
-class Ingested:
+class IngestResult:
     sources: list[IngestedSource]
     classes: list[str]
     notes: list[str]
@@ -74,7 +74,7 @@ def ingest(
     path_pattern: str | None = None,
     encoding: str | None = None,
     progress: Progress = SILENT,
-) -> Ingested:
+) -> IngestResult:
     """Read folders or zips into the workspace: all of them or, on any failure, none.
 
     A source remembers its options, so one left as None stays as it was.
@@ -126,7 +126,7 @@ def ingest(
         notes = image_metadata.record(database, options_of, bool(path_pattern))
         notes += [*class_names.merges(database), *class_names.warnings(database)]
         intake.admit()
-        return Ingested(ingested, class_names.in_use(database), notes)
+        return IngestResult(ingested, class_names.in_use(database), notes)
 
 
 def _class_list(given: Location, encoding: str | None) -> list[str]:

@@ -23,7 +23,7 @@ _PICTURE_SIDE = 1280
 
 
 @dataclass(frozen=True)
-class Predicted:
+class PredictResult:
     """`boxes` has `file`, `class`, `score` and corners in upright pixels; `unreadable` names each skipped file."""
 
     model: str
@@ -44,7 +44,7 @@ def predict(
     out: Location | None = None,
     device: str | None = None,
     progress: Progress = SILENT,
-) -> Predicted:
+) -> PredictResult:
     """Run a trained model on any photos.
 
     Args:
@@ -74,7 +74,7 @@ def predict(
         with new_folder(Path(out)) as folder:
             write_csv(folder / "predictions.csv", table)
             _draw(folder, paths, found, record.classes, progress)
-    return Predicted(trained.job.title, least, len(paths), table, unreadable, Path(out) if out else None)
+    return PredictResult(trained.job.title, least, len(paths), table, unreadable, Path(out) if out else None)
 
 
 def _draw(folder: Path, paths: list[Path], found: list[Floats], classes: Sequence[str], progress: Progress) -> None:

@@ -21,7 +21,7 @@ from leafdata.report.results.folder import require_room
 from leafdata.report.results.outcome import Outcome, conclude
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import score_study
-from leafdata.study.record import Setting, Study, find_study
+from leafdata.study.record import ReportContext, Study, find_study
 from leafdata.workspace import metadata, sources, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names
@@ -40,7 +40,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class EvaluateResult:
     """`outcome` is None after a dry run; `report` is the path of `report.html`, where one was written."""
 
     plan: Plan
@@ -49,7 +49,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Recomputed:
+class RecomputeResult:
     """`tables` names the CSV files of the bundle, each of which came out the same."""
 
     tables: list[str]
@@ -60,7 +60,7 @@ class Recomputed:
 class JobsFailedError(LeafdataError):
     """Some jobs failed. `result` holds the evaluation of the models that finished."""
 
-    def __init__(self, failures: list[str], result: Evaluation) -> None:
+    def __init__(self, failures: list[str], result: EvaluateResult) -> None:
         lines = "".join(f"\n  {failure}" for failure in failures)
         super().__init__(f"{counted(len(failures), 'job')} failed. The same command runs only those again.{lines}")
         self.result = result
@@ -95,7 +95,7 @@ def rebuild_report(
     protocol: Protocol = "coco",
     verify: bool = False,
     progress: Progress = SILENT,
-) -> Evaluation:
+) -> EvaluateResult:
     """Score a study again from its stored predictions, and write its report. It never trains.
 
     Args:
@@ -110,7 +110,7 @@ def rebuild_report(
     return report_on(store, study, plan, folder, options, progress)
 
 
-def recompute(bundle: Location, *, out: Location | None = None, verify: bool = False) -> Recomputed:
+def recompute(bundle: Location, *, out: Location | None = None, verify: bool = False) -> RecomputeResult:
     """Check a report's `bundle.zip`, compute every score in it again, and fail unless all agree. It needs no workspace.
 
     Args:
@@ -122,14 +122,14 @@ def recompute(bundle: Location, *, out: Location | None = None, verify: bool = F
     if out:
         require_room(Path(out))
     with tempfile.TemporaryDirectory() as folder:
-        study, setting, reported = bundles.unpack(Path(bundle), Path(folder))
-        scored = score_study(study, setting.group_of_hash, verify=verify)
-        outcome = conclude(study, scored, setting)
+        study, context, reported = bundles.unpack(Path(bundle), Path(folder))
+        scored = score_study(study, context.group_of_hash, verify=verify)
+        outcome = conclude(study, scored, context)
         again = number_files(outcome)
         if differing := [name for name, data in reported.items() if not _same_table(data, again.get(name))]:
             raise LeafdataError(f"{bundle}: the predictions do not give what is reported in {listed(differing)}.")
-        page = write_results(Path(out), study, scored, setting, outcome, None) if out else None
-    return Recomputed(list(reported), outcome, page)
+        page = write_results(Path(out), study, scored, context, outcome, None) if out else None
+    return RecomputeResult(list(reported), outcome, page)
 
 
 def _same_table(reported: bytes, again: bytes | None) -> bool:
@@ -156,13 +156,13 @@ def results_folder(store: Workspace, out: Location | None, on: str) -> Path:
     return folder
 
 
-def setting_of(store: Workspace, study: Study, options: ReportOptions, progress: Progress) -> Setting:
+def report_context(store: Workspace, study: Study, options: ReportOptions, progress: Progress) -> ReportContext:
     with store.changing(progress) as database:
         ensure_kinship(store, database, progress)
         images = view.with_kinship(database, view.ingested_images(store, database))
         facts, licences = options.facts(database, images), sources.licences(database)
     studied = study.dataset.images
-    return Setting(
+    return ReportContext(
         groups=dict(zip(images["sha256"], images["group"], strict=True)),
         metadata={name: dict(facts[name].reindex(studied.index).dropna().items()) for name in facts.columns},  # type: ignore[arg-type]
         licences={name: licences.get(name, "") for name in sorted({*studied["source"], *images["source"]})},
@@ -172,24 +172,24 @@ def setting_of(store: Workspace, study: Study, options: ReportOptions, progress:
 
 def report_on(
     store: Workspace, study: Study, plan: Plan, folder: Path, options: ReportOptions, progress: Progress
-) -> Evaluation:
+) -> EvaluateResult:
     from leafdata.report.results.write import write_results  # it brings in matplotlib
 
-    setting = setting_of(store, study, options, progress)
+    context = report_context(store, study, options, progress)
     progress.update("Scoring and drawing", 0, 2)
-    scored = score_study(study, setting.group_of_hash, verify=options.verify)
-    outcome = conclude(study, scored, setting)
+    scored = score_study(study, context.group_of_hash, verify=options.verify)
+    outcome = conclude(study, scored, context)
     if options.verify:
         outcome.notes.append(
             f"Verified: pycocotools gives the same AP for every class and job, to within {TOLERANCE:g}."
         )
     progress.update("Scoring and drawing", 1, 2)
-    page = write_results(folder, study, scored, setting, outcome, store.images)
+    page = write_results(folder, study, scored, context, outcome, store.images)
     progress.update("Scoring and drawing", 2, 2)
-    return checked(Evaluation(plan, outcome, page))
+    return checked(EvaluateResult(plan, outcome, page))
 
 
-def checked(evaluation: Evaluation) -> Evaluation:
+def checked(evaluation: EvaluateResult) -> EvaluateResult:
     if evaluation.outcome and evaluation.outcome.failures:
         raise JobsFailedError(evaluation.outcome.failures, evaluation)
     return evaluation

@@ -7,15 +7,15 @@ from typing import Unpack
 
 import pandas as pd
 
-from leafdata.api._options import TrainingOptions, checked_protocol, wishes_of
-from leafdata.api.augment import Augmented, augment
-from leafdata.api.check import Checked, check
-from leafdata.api.dedupe import Deduped, dedupe
+from leafdata.api._options import TrainingOptions, recipe_overrides, resolve_recipe
+from leafdata.api.augment import AugmentResult, augment
+from leafdata.api.check import CheckResult, check
+from leafdata.api.dedupe import DedupeResult, dedupe
 from leafdata.api.evaluate import evaluate
 from leafdata.api.exclude import exclude
-from leafdata.api.ingest import Ingested, ingest
-from leafdata.api.report import Evaluation
-from leafdata.api.split import Split, split
+from leafdata.api.ingest import IngestResult, ingest
+from leafdata.api.report import EvaluateResult
+from leafdata.api.split import SplitResult, split
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
 from leafdata.core.findings import KINDS
@@ -32,7 +32,7 @@ _SCREENED = "screened out by the recipe"
 
 
 @dataclass(frozen=True)
-class Recipes:
+class RecipesResult:
     """`recipes` has each one's `name`, `models`, `split`, `growth`, `epochs`, `batch` and `description`.
 
     For a single recipe, `text` is its file and `copy` where that was copied to.
@@ -44,18 +44,18 @@ class Recipes:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunResult:
     """The result of each step. `ingested` is None if no source was given."""
 
-    ingested: Ingested | None
-    deduped: Deduped
-    checked: Checked
-    split: Split
-    augmented: Augmented
-    evaluation: Evaluation
+    ingested: IngestResult | None
+    deduped: DedupeResult
+    checked: CheckResult
+    split: SplitResult
+    augmented: AugmentResult
+    evaluation: EvaluateResult
 
 
-def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> Recipes:
+def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> RecipesResult:
     """List the shipped recipes; or validate one, by name or path, and give its text.
 
     Args:
@@ -64,7 +64,7 @@ def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> 
     if name is None:
         if copy:
             raise UsageError("Name the recipe to copy: leafdata recipes NAME --copy FILE")
-        return Recipes(pd.DataFrame(_summary(each, load_recipe(each)) for each in shipped_recipes()), None, None)
+        return RecipesResult(pd.DataFrame(_summary(each, load_recipe(each)) for each in shipped_recipes()), None, None)
     file, recipe = recipe_file(name), load_recipe(name)
     if str(name) not in shipped_recipes():
         generate.check(recipe.augment, file)
@@ -75,7 +75,7 @@ def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> 
         if target.exists():
             raise LeafdataError(f"{target} exists. Name a new file.")
         write_bytes(target, file.read_bytes())
-    return Recipes(pd.DataFrame([_summary(str(name), recipe)]), file.read_text("utf-8-sig"), target)
+    return RecipesResult(pd.DataFrame([_summary(str(name), recipe)]), file.read_text("utf-8-sig"), target)
 
 
 def _summary(name: str, recipe: Recipe) -> dict[str, object]:
@@ -100,15 +100,15 @@ def run(
     out: Location | None = None,
     progress: Progress = SILENT,
     **options: Unpack[TrainingOptions],
-) -> Run:
+) -> RunResult:
     """Follow a recipe from end to end: ingest, dedupe, check and screen, split, augment, evaluate.
 
     With no sources it starts from the workspace as it is. `dry_run` stops before training. The other arguments are
     those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
     """
-    wishes = wishes_of(options, kfold) | ({} if kfold is None else {"score_on": "folds"})
-    protocol, folder = checked_protocol(recipe, wishes, models), Workspace(workspace).folder
-    generate.check(protocol.augment, recipe)
+    overrides = recipe_overrides(options, kfold) | ({} if kfold is None else {"score_on": "folds"})
+    resolved, folder = resolve_recipe(recipe, overrides, models), Workspace(workspace).folder
+    generate.check(resolved.augment, recipe)
     if device := options.get("device"):
         choose_devices(device)
     ingested = ingest(sources, workspace=folder, progress=progress) if sources else None
@@ -118,35 +118,35 @@ def run(
         progress.say(note)
     deduped = dedupe(workspace=folder, progress=progress)
     progress.say(deduped.told())
-    checked = _screen(folder, protocol, progress)
-    on_folds = protocol.split.kfold if protocol.score_on == "folds" else None
-    parts = _split(folder, protocol.split, on_folds, progress)
+    checked = _screen(folder, resolved, progress)
+    on_folds = resolved.split.kfold if resolved.score_on == "folds" else None
+    parts = _split(folder, resolved.split, on_folds, progress)
     for note in parts.notes:
         progress.say(note)
-    augmented = augment(workspace=folder, recipe=protocol, progress=progress)
+    augmented = augment(workspace=folder, recipe=resolved, progress=progress)
     progress.say(f"{counted(augmented.variants, 'variant')} for training, {augmented.made:,} of them new.")
     evaluation = evaluate(
         workspace=folder,
-        recipe=protocol,
+        recipe=resolved,
         kfold=on_folds,
-        ttest=bool(on_folds) and len(protocol.models) > 1,
+        ttest=bool(on_folds) and len(resolved.models) > 1,
         out=out,
         progress=progress,
-        **options | {"settings": None},  # they are in the protocol, and the split has been made
+        **options | {"settings": None},  # they are in the recipe, and the split has been made
     )
-    return Run(ingested, deduped, checked, parts, augmented, evaluation)
+    return RunResult(ingested, deduped, checked, parts, augmented, evaluation)
 
 
-def _split(folder: Path, wished: Splitting, kfold: int | None, progress: Progress) -> Split:
+def _split(folder: Path, asked: Splitting, kfold: int | None, progress: Progress) -> SplitResult:
     """A test part that the user has chosen stays, unless the recipe chooses one too."""
-    chooses = wished.keep_original or wished.hold_out
+    chooses = asked.keep_original or asked.hold_out
     with Workspace(folder).reading() as database:
-        test = wished if chooses else view.split_settings(database) or wished
+        test = asked if chooses else view.split_settings(database) or asked
     parts = split(
         workspace=folder,
-        ratio=wished.ratio,
+        ratio=asked.ratio,
         kfold=kfold,
-        seed=wished.seed,
+        seed=asked.seed,
         keep_original=test.keep_original,
         hold_out=test.hold_out,
         progress=progress,
@@ -155,7 +155,7 @@ def _split(folder: Path, wished: Splitting, kfold: int | None, progress: Progres
     return parts
 
 
-def _screen(folder: Path, recipe: Recipe, progress: Progress) -> Checked:
+def _screen(folder: Path, recipe: Recipe, progress: Progress) -> CheckResult:
     """Exclude what the recipe screens out, in place of what any earlier recipe did."""
     with Workspace(folder).changing(progress) as database:
         database.delete_each("exclusions", "reason", [f"{finding}: {_SCREENED}" for finding in KINDS])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from leafdata.api.report import ReportOptions, setting_of
+from leafdata.api.report import ReportOptions, report_context
 from leafdata.core.errors import UsageError
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.progress import SILENT, Progress
@@ -25,7 +25,7 @@ _NAME_LENGTH = 8
 
 
 @dataclass(frozen=True)
-class Runs:
+class RunsResult:
     """The latest is first. For named runs, `scores` has each model's and `settings` those that differ."""
 
     runs: pd.DataFrame
@@ -34,7 +34,7 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Cleaned:
+class CleanResult:
     """How many runs and jobs were deleted, and the space that that freed."""
 
     runs: int
@@ -48,7 +48,7 @@ def runs(
     workspace: Location | None = None,
     delete: bool = False,
     progress: Progress = SILENT,
-) -> Runs | Cleaned:
+) -> RunsResult | CleanResult:
     """List every `train` and `eval` that has run, or compare those named, or delete those.
 
     Args:
@@ -65,10 +65,10 @@ def runs(
         return _delete(store, named, progress)
     columns = ["name", "made", "command", "models", "scored_on", "epochs", "imgsz", "jobs", "failed", "megabytes"]
     table = pd.DataFrame(map(_row, named or studies), columns=columns)
-    return Runs(table, _scores(store, named, progress), _differing(named)) if named else Runs(table)
+    return RunsResult(table, _scores(store, named, progress), _differing(named)) if named else RunsResult(table)
 
 
-def clean(*, workspace: Location | None = None, unfinished: bool = False, progress: Progress = SILENT) -> Cleaned:
+def clean(*, workspace: Location | None = None, unfinished: bool = False, progress: Progress = SILENT) -> CleanResult:
     """Clear the caches, which are made again when needed.
 
     Args:
@@ -79,7 +79,7 @@ def clean(*, workspace: Location | None = None, unfinished: bool = False, progre
         before = _megabytes([store.folder])
         shutil.rmtree(store.cache, ignore_errors=True)
         jobs = _delete_unlisted(store, store.runs.glob("jobs/*") if unfinished else ())
-        return Cleaned(0, jobs, before - _megabytes([store.folder]))
+        return CleanResult(0, jobs, before - _megabytes([store.folder]))
 
 
 def _megabytes(folders: Iterable[Path]) -> float:
@@ -109,7 +109,7 @@ def _row(study: Study) -> tuple[object, ...]:
 
 
 def _scores(store: Workspace, studies: list[Study], progress: Progress) -> pd.DataFrame:
-    groups, tables = setting_of(store, studies[0], ReportOptions(), progress).group_of_hash, []
+    groups, tables = report_context(store, studies[0], ReportOptions(), progress).group_of_hash, []
     for study in studies:
         summary = conclude(
             study, score_study(study, groups, "val" if study.record.command == "train" else "test")
@@ -135,12 +135,12 @@ def _differing(studies: list[Study]) -> pd.DataFrame:
     return table[table.nunique(axis="columns") > 1].reset_index(names="setting")
 
 
-def _delete(store: Workspace, studies: list[Study], progress: Progress) -> Cleaned:
+def _delete(store: Workspace, studies: list[Study], progress: Progress) -> CleanResult:
     with store.locked(progress):
         before = _megabytes([store.runs])
         for study in studies:
             (store.runs / "studies" / f"{study.name}.json").unlink()
-        return Cleaned(len(studies), _delete_unlisted(store, _folders(studies)), before - _megabytes([store.runs]))
+        return CleanResult(len(studies), _delete_unlisted(store, _folders(studies)), before - _megabytes([store.runs]))
 
 
 def _delete_unlisted(store: Workspace, folders: Iterable[Path]) -> int:

@@ -28,7 +28,7 @@ type Protocol = Literal["coco", "ultralytics"]
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoreResult:
     """The scores of predictions made elsewhere. The first four are means over the classes that have true boxes.
 
     Attributes:
@@ -62,7 +62,7 @@ def score(
     protocol: Protocol = "coco",
     verify: bool = False,
     encoding: str | None = None,
-) -> Scored:
+) -> ScoreResult:
     """Score predictions made elsewhere. It needs no workspace.
 
     Args:
@@ -86,7 +86,7 @@ def score(
         raise LeafdataError(f"{truth} has no boxes to score against.")
     table = class_scores(matches, names, confidence)
     sizes = {size: class_scores(matches.of_size(size), names, confidence).iloc[-1, 1:] for size in SIZES}
-    return Scored(
+    return ScoreResult(
         **{metric: float(table[metric].iloc[-1]) for metric in METRICS},
         confidence=confidence,
         images=len(key.images),

@@ -26,7 +26,7 @@ _UNDOING = {"column": "dedupe --group-by none", "user": "part --undo FILE"}
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitResult:
     """`parts` and `folds` count groups, photos and each class's boxes; `excluded` counts images by reason."""
 
     holdout: str
@@ -50,7 +50,7 @@ def split(
     group_by: str | Sequence[str] | None = None,
     fresh: bool = False,
     progress: Progress = SILENT,
-) -> Split:
+) -> SplitResult:
     """Make a grouped, stratified hold-out split and folds, keeping whatever has been assigned with these settings.
 
     A setting left as None stays as it was; at first it is the default recipe's.
@@ -64,21 +64,21 @@ def split(
     """
     if keep_original and hold_out:
         raise UsageError("--keep-original and --hold-out both choose the test part. Give one of them.")
-    wishes: dict[str, object] = {"split.ratio": ratio, "split.kfold": kfold, "split.seed": seed}
+    overrides: dict[str, object] = {"split.ratio": ratio, "split.kfold": kfold, "split.seed": seed}
     if ratio or keep_original is not None or hold_out is not None:  # each names another kind of hold-out split
-        wishes |= {"split.keep_original": bool(keep_original), "split.hold_out": as_names(hold_out or ())}
+        overrides |= {"split.keep_original": bool(keep_original), "split.hold_out": as_names(hold_out or ())}
     try:
-        recipe = load_recipe().with_settings(wishes)
+        recipe = load_recipe().with_settings(overrides)
     except LeafdataError as error:
         raise UsageError(error) from error
     store = Workspace(workspace)
     with store.changing(progress) as database:
         ensure_kinship(store, database, progress, group_by)
-        settings = settings_for(database, recipe, wishes)
+        settings = settings_for(database, recipe, overrides)
         dataset = view.load(store, database)
         no_folds = _place(database, dataset, settings, kfold is not None, fresh)
         dataset = view.placed(database, dataset)
-    return Split(
+    return SplitResult(
         settings.holdout,
         settings.ratio,
         None if no_folds else settings.kfold,
@@ -90,10 +90,10 @@ def split(
     )
 
 
-def settings_for(database: Database, recipe: Recipe, wishes: Mapping[str, object]) -> Splitting:
-    """The workspace's own settings, or else the recipe's, with the user's wishes laid over them."""
+def settings_for(database: Database, recipe: Recipe, overrides: Mapping[str, object]) -> Splitting:
+    """The workspace's own settings, or else the recipe's, with the user's overrides laid over them."""
     current = Recipe(split=view.split_settings(database) or recipe.split)
-    return current.with_settings({key: value for key, value in wishes.items() if key.startswith("split.")}).split
+    return current.with_settings({key: value for key, value in overrides.items() if key.startswith("split.")}).split
 
 
 def current_split(
@@ -146,23 +146,25 @@ def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds
     return no_folds
 
 
-def _held_out(database: Database, dataset: Dataset, wishes: list[str]) -> pd.Index[str]:
+def _held_out(database: Database, dataset: Dataset, choices: list[str]) -> pd.Index[str]:
     images = dataset.images[dataset.images["parent"] == ""]
     facts, chosen = metadata.table(database, images).assign(source=images["source"]), pd.Series(False, images.index)
-    for wish in wishes:
-        column, value = wish.split("=", 1) if "=" in wish and wish not in set(facts["source"]) else ("source", wish)
+    for choice in choices:
+        column, value = (
+            choice.split("=", 1) if "=" in choice and choice not in set(facts["source"]) else ("source", choice)
+        )
         if (values := facts.get(column.strip().lower())) is None:
             raise LeafdataError(
-                f"--hold-out {wish}: there is no such column, only {listed(facts.columns, 20)}. {_NO_HOLD_OUT}"
+                f"--hold-out {choice}: there is no such column, only {listed(facts.columns, 20)}. {_NO_HOLD_OUT}"
             )
         if not (fitting := values.str.casefold() == value.strip().casefold()).any():
             known = listed(sorted(values.dropna().unique()), 20)
-            raise LeafdataError(f"--hold-out {wish}: no image has that {column}. There are {known}. {_NO_HOLD_OUT}")
+            raise LeafdataError(f"--hold-out {choice}: no image has that {column}. There are {known}. {_NO_HOLD_OUT}")
         # A photo whose neighbours have a value, and which has none, may well be from the place that is held out.
         unknown = values.isna() & values.notna().groupby(images["source"]).transform("any") & (images["excluded"] == "")
         if unknown.any():
             raise LeafdataError(
-                f"--hold-out {wish}: there is no {column} for {listed(images.loc[unknown, 'file'], 3)}. "
+                f"--hold-out {choice}: there is no {column} for {listed(images.loc[unknown, 'file'], 3)}. "
                 "Give them one and ingest again, or exclude them."
             )
         chosen |= fitting

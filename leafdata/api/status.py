@@ -16,7 +16,7 @@ _UNPLACED = "unplaced"
 
 
 @dataclass(frozen=True)
-class Status:
+class StatusResult:
     """The workspace at a glance.
 
     Attributes:
@@ -39,7 +39,7 @@ class Status:
     trained_models: int
 
 
-def status(*, workspace: Location | None = None) -> Status:
+def status(*, workspace: Location | None = None) -> StatusResult:
     """Describe the workspace. It changes nothing."""
     store = Workspace(workspace)
     with store.reading() as database:
@@ -55,7 +55,7 @@ def status(*, workspace: Location | None = None) -> Status:
         "set_aside": set_aside["source"],
     }
     sizes = {name: owners.value_counts().reindex(sources.index, fill_value=0) for name, owners in counts.items()}
-    return Status(
+    return StatusResult(
         store.folder,
         FORMAT_VERSION,
         sources.assign(**sizes).reset_index(),

@@ -143,10 +143,10 @@ def augment(
     workspace: WorkspaceOption = None,
 ) -> object:
     """Make offline variants, which only training ever sees."""
-    wishes = pairs(settings, "--set", "KEY=VALUE")
+    overrides = pairs(settings, "--set", "KEY=VALUE")
     if preview or out:
-        return leafdata.preview(out, workspace=workspace, recipe=recipe, settings=wishes)
-    return leafdata.augment(workspace=workspace, recipe=recipe, copies=copies, settings=wishes, progress=progress)
+        return leafdata.preview(out, workspace=workspace, recipe=recipe, settings=overrides)
+    return leafdata.augment(workspace=workspace, recipe=recipe, copies=copies, settings=overrides, progress=progress)
 
 
 @command(app, _PANEL)

@@ -9,17 +9,17 @@ from leafdata.core.words import counted, listed
 from leafdata.report.tables import Table
 
 if TYPE_CHECKING:
-    from leafdata.api.audit import Audited
-    from leafdata.api.augment import Augmented, Previewed
-    from leafdata.api.check import Checked
-    from leafdata.api.classes import Classes, Removed
-    from leafdata.api.dedupe import Deduped, Regrouped
-    from leafdata.api.exclude import Screened
-    from leafdata.api.export import Exported
-    from leafdata.api.ingest import Ingested
-    from leafdata.api.run import Recipes
-    from leafdata.api.split import Split
-    from leafdata.api.status import Status
+    from leafdata.api.audit import AuditResult
+    from leafdata.api.augment import AugmentResult, PreviewResult
+    from leafdata.api.check import CheckResult
+    from leafdata.api.classes import ClassesResult, RemoveResult
+    from leafdata.api.dedupe import DedupeResult, RegroupResult
+    from leafdata.api.exclude import ExcludeResult
+    from leafdata.api.export import ExportResult
+    from leafdata.api.ingest import IngestResult
+    from leafdata.api.run import RecipesResult
+    from leafdata.api.split import SplitResult
+    from leafdata.api.status import StatusResult
 
 _MOST_LINES = 12
 _COMPARE = Next("eval --kfold 5 --ttest --out results")
@@ -54,20 +54,20 @@ def _excluded(reasons: dict[str, int]) -> Lines:
         yield f"Not used: {counted(number, 'image')}, {reason}."
 
 
-def ingested(result: Ingested) -> Lines:
+def ingest(result: IngestResult) -> Lines:
     for source in result.sources:
         total = pd.DataFrame([{"outcome": "seen", "reason": "", **source.account.sum(numeric_only=True).to_dict()}])
         yield _table(f"{source.name} ({source.format})", pd.concat([source.account, total]), 2, has_total=True)
         yield from _set_aside(source.set_aside)
         changes = {"added": source.added, "updated": source.updated, "no longer given, so excluded": source.withdrawn}
-        news = listed(f"{counted(number, 'image')} {change}" for change, number in changes.items() if number)
-        yield f"{news}." if news else "No image has changed."
+        changed = listed(f"{counted(number, 'image')} {change}" for change, number in changes.items() if number)
+        yield f"{changed}." if changed else "No image has changed."
     yield f"{counted(len(result.classes), 'class', 'classes')}: {listed(result.classes, 40)}."
     yield from map(Note, result.notes)
     yield Next("check")
 
 
-def status(result: Status) -> Lines:
+def status(result: StatusResult) -> Lines:
     if result.sources.empty:
         yield f"{result.workspace} holds no sources."
         yield Next("ingest SOURCE")
@@ -89,7 +89,7 @@ def status(result: Status) -> Lines:
         yield Next("augment") if result.steps["augment"] == "out of date" else _COMPARE
 
 
-def classes(result: Classes) -> Lines:
+def classes(result: ClassesResult) -> Lines:
     lists = {name: result.classes[name].map(", ".join) for name in ("spellings", "sources")}
     yield _table("Classes", result.classes.assign(**lists), 3)
     if result.dropped:
@@ -98,12 +98,12 @@ def classes(result: Classes) -> Lines:
     yield Next("check")
 
 
-def removed(result: Removed) -> Lines:
+def remove(result: RemoveResult) -> Lines:
     yield f"Removed {listed(result.sources)}: {counted(result.images, 'image')}."
     yield Next("split" if result.remaining else "ingest SOURCE")
 
 
-def checked(result: Checked) -> Lines:
+def check(result: CheckResult) -> Lines:
     if len(result.summary):
         touched = result.summary["classes"].map(lambda number: f"{number:,}" if number else "")
         yield _table(f"Findings in {counted(result.images, 'image')}", result.summary.assign(classes=touched), 2)
@@ -114,7 +114,7 @@ def checked(result: Checked) -> Lines:
     yield Next("split")
 
 
-def deduped(result: Deduped) -> Lines:
+def dedupe(result: DedupeResult) -> Lines:
     if len(links := result.links[result.links["links"] > 0]):
         yield _table("Links between images", links, 2)
     yield result.told()
@@ -128,14 +128,14 @@ def deduped(result: Deduped) -> Lines:
     yield Next("split")
 
 
-def regrouped(result: Regrouped) -> Lines:
+def regroup(result: RegroupResult) -> Lines:
     groups = result.members.groupby("group")["file"]
     yield f"{counted(len(result.members), 'image')} now in {counted(groups.ngroups, 'group')}:"
     yield from _first_of([listed(files, 3) for _, files in groups], "--json")
     yield Next("split")
 
 
-def audited(result: Audited) -> Lines:
+def audit(result: AuditResult) -> Lines:
     yield from (Note(sentence, "bold") for sentence in result.sentences)
     if result.unreadable:
         yield Note(f"Left out: {counted(len(result.unreadable), 'file')}.")
@@ -145,7 +145,7 @@ def audited(result: Audited) -> Lines:
     yield f"Next: `leafdata ingest SOURCE`, then `leafdata split`{repair}."
 
 
-def split(result: Split) -> Lines:
+def split(result: SplitResult) -> Lines:
     yield _composition(f"Hold-out split: {result.holdout}", result.parts)
     if result.folds is not None:
         yield _composition(f"{result.kfold} folds", result.folds)
@@ -154,19 +154,19 @@ def split(result: Split) -> Lines:
     yield Next("augment")
 
 
-def augmented(result: Augmented) -> Lines:
+def augment(result: AugmentResult) -> Lines:
     yield f"{counted(result.variants, 'variant')} of {counted(result.photos, 'photo')}, {result.made:,} of them new."
     if result.copies:
         yield f"Each training set grows x{1 + result.copies:g}, with variants of its own photos. None is ever scored."
     yield _COMPARE
 
 
-def previewed(result: Previewed) -> Lines:
+def preview(result: PreviewResult) -> Lines:
     yield f"Each row is a photo and its first variants: {result.sheet}"
     yield "Next: the same command without --preview."
 
 
-def recipes(result: Recipes) -> Lines:
+def recipes(result: RecipesResult) -> Lines:
     name = result.recipes["name"][0]
     if result.copy:
         yield f"Copied {name} to {result.copy}."
@@ -181,14 +181,14 @@ def recipes(result: Recipes) -> Lines:
         yield Next("recipes NAME")
 
 
-def screened(result: Screened) -> Lines:
+def exclude(result: ExcludeResult) -> Lines:
     fates = result.changed["excluded"].map(lambda reason: f": not used, {reason}" if reason else ": now in use")
     yield f"{counted(len(result.changed), 'image')} changed; {result.in_use:,} in use."
     yield from _first_of([file + fate for file, fate in zip(result.changed["file"], fates, strict=True)], "--json")
     yield Next("split")
 
 
-def exported(result: Exported) -> Lines:
+def export(result: ExportResult) -> Lines:
     counts = pd.DataFrame({"images": result.images, "boxes": result.boxes}).reset_index(names="part")
     yield _table(f"Wrote {result.out} as {result.format}" + (f", fold {result.fold}" if result.fold else ""), counts)
     yield (

@@ -9,17 +9,17 @@ from leafdata.core.words import counted, listed
 from leafdata.report.tables import Column, count, metrics, names, tabulate
 
 if TYPE_CHECKING:
-    from leafdata.api.app import Browsed, TagsApplied
-    from leafdata.api.demo import Demo
-    from leafdata.api.doctor import Doctored
-    from leafdata.api.explain import Explained
-    from leafdata.api.export_model import ExportedModel
+    from leafdata.api.app import ApplyTagsResult, AppResult
+    from leafdata.api.demo import DemoResult
+    from leafdata.api.doctor import DoctorResult
+    from leafdata.api.explain import ExplainResult
+    from leafdata.api.export_model import ExportModelResult
     from leafdata.api.models import Model
-    from leafdata.api.predict import Predicted
-    from leafdata.api.report import Evaluation, Recomputed
-    from leafdata.api.run import Run
-    from leafdata.api.runs import Cleaned, Runs
-    from leafdata.api.score import Scored
+    from leafdata.api.predict import PredictResult
+    from leafdata.api.report import EvaluateResult, RecomputeResult
+    from leafdata.api.run import RunResult
+    from leafdata.api.runs import CleanResult, RunsResult
+    from leafdata.api.score import ScoreResult
     from leafdata.report.results.outcome import Outcome
 
 _SCORES = [count("boxes"), *metrics(best=False)]
@@ -40,7 +40,7 @@ def models(result: list[Model]) -> Lines:
     yield Next(f"train -m {quoted(result[0].name)}")
 
 
-def evaluation(result: Evaluation) -> Lines:
+def evaluate(result: EvaluateResult) -> Lines:
     if result.outcome is None:
         yield from (f"to run: {job}" for job in result.plan.to_run)
         yield from (f"reused: {job}" for job in result.plan.reused)
@@ -61,24 +61,24 @@ def _findings(outcome: Outcome) -> Lines:
     yield from (Note(verdict, "bold") for verdict in outcome.verdicts)
 
 
-def run(result: Run) -> Lines:
+def run(result: RunResult) -> Lines:
     yield from (f"Not used: {counted(number, 'image')}, {reason}." for reason, number in result.split.excluded.items())
-    yield from evaluation(result.evaluation)
+    yield from evaluate(result.evaluation)
 
 
-def demo(result: Demo) -> Lines:
-    yield from (line for line in evaluation(result.evaluation) if not isinstance(line, Next))
+def demo(result: DemoResult) -> Lines:
+    yield from (line for line in evaluate(result.evaluation) if not isinstance(line, Next))
     yield Note(result.notice)
     yield f"Next: open the report, try `leafdata status -w {quoted(result.workspace)}`, then ingest your own photos."
 
 
-def recomputed(result: Recomputed) -> Lines:
+def recompute(result: RecomputeResult) -> Lines:
     yield from _findings(result.outcome)
     yield f"Every file has its hash, and all {counted(len(result.tables), 'table')} come out as reported."
     yield f"Next: open {result.report}" if result.report else "Next: the same command with --out DIR writes the report."
 
 
-def scored(result: Scored) -> Lines:
+def score(result: ScoreResult) -> Lines:
     mean = {
         "class": "all",
         "boxes": result.classes["boxes"].sum(),
@@ -100,7 +100,7 @@ def scored(result: Scored) -> Lines:
     yield "Next: to compare them with other models in a study, `leafdata eval -m MODEL -m FOLDER`."
 
 
-def predicted(result: Predicted) -> Lines:
+def predict(result: PredictResult) -> Lines:
     counts = result.boxes.groupby("class").agg(boxes=("file", "size"), photos=("file", "nunique")).reset_index()
     title = f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}"
     columns = [*names("class"), count("boxes"), count("photos")]
@@ -109,27 +109,27 @@ def predicted(result: Predicted) -> Lines:
     yield f"Next: look at the pictures and predictions.csv in {result.out}"
 
 
-def explained(result: Explained) -> Lines:
+def explain(result: ExplainResult) -> Lines:
     yield f"{counted(len(result.pictures), 'heat map')} of {listed(result.models, 20)}."
     yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
     yield f"Next: open {result.page}"
 
 
-def exportedmodel(result: ExportedModel) -> Lines:
+def export_model(result: ExportModelResult) -> Lines:
     yield f"Wrote {result.model} to {listed(result.files)}, for one RGB picture of {result.imgsz} x {result.imgsz} px."
     gaps = f"within {result.corner_gap:.1g} px and {result.score_gap:.1g} in score"
     yield f"In ONNX Runtime, {counted(result.boxes, 'box', 'boxes')} on val photos agree with PyTorch's, {gaps}."
     yield f"Next: run it, and keep the boxes that score {result.confidence:.3f} or more."
 
 
-def browsed(result: Browsed) -> Lines:
+def app(result: AppResult) -> Lines:
     yield f"Closed the app, which showed {counted(result.images, 'image')}."
     if result.tags:
         yield f"{counted(result.tags, 'tag')} to exclude or relabel are kept for the next time."
     yield Next("app --apply-tags" if result.tags else "status")
 
 
-def tagsapplied(result: TagsApplied) -> Lines:
+def apply_tags(result: ApplyTagsResult) -> Lines:
     images, boxes = counted(len(result.excluded), "image"), counted(len(result.relabelled), "box", "boxes")
     yield f"Excluded {images}, and relabelled {boxes}."
     yield from (
@@ -139,7 +139,7 @@ def tagsapplied(result: TagsApplied) -> Lines:
     yield Next("status")
 
 
-def runs(result: Runs) -> Lines:
+def runs(result: RunsResult) -> Lines:
     if result.runs.empty:
         yield "Nothing has been trained."
         yield Next("eval")
@@ -165,12 +165,12 @@ def runs(result: Runs) -> Lines:
     yield Next("runs NAME NAME" if result.scores is None else "report NAME")
 
 
-def cleaned(result: Cleaned) -> Lines:
+def clean(result: CleanResult) -> Lines:
     yield f"Freed {result.megabytes:,.1f} MB. Deleted {counted(result.runs, 'run')} and {counted(result.jobs, 'job')}."
     yield Next("runs")
 
 
-def doctored(result: Doctored) -> Lines:
+def doctor(result: DoctorResult) -> Lines:
     for finding in result.findings:
         yield Note(
             f"{finding.state:8}{finding.subject}: {finding.found}",

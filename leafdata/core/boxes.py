@@ -33,7 +33,7 @@ def areas(boxes: Floats) -> Floats:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def overlaps(boxes: Floats, others: Floats, crowd: NDArray[np.bool_] | None = None) -> Floats:
+def box_iou(boxes: Floats, others: Floats, crowd: NDArray[np.bool_] | None = None) -> Floats:
     """IoU of each box with each other, (n, m). Against a crowd it is the share of the box that lies inside."""
     sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
     shared = sides.clip(0).prod(axis=2)

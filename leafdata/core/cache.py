@@ -13,7 +13,7 @@ from leafdata.core.progress import Progress
 _BETWEEN_COMMITS = 2000
 
 
-class Memo:
+class DiskCache:
     """Bytes by key, in a file that is safe to delete. A key must cover all inputs, and the file's name the method."""
 
     def __init__(self, file: Path) -> None:

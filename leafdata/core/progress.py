@@ -2,7 +2,7 @@
 
 
 class Progress:
-    """Receives news from a running step. This one is silent; subclass it to show something."""
+    """Is told how a running step goes. This one is silent; subclass it to show something."""
 
     def say(self, message: str) -> None:
         """Something that the user should know now, such as a step taken on the way."""

@@ -10,7 +10,7 @@ from leafdata.core.images import Pixels
 from leafdata.core.recipe import Training
 
 LOWEST_SCORE = 0.001
-CHECKPOINT_FILE = "checkpoint.pt"  # in `Lesson.out`
+CHECKPOINT_FILE = "checkpoint.pt"  # in `TrainContext.out`
 
 # For each picture an (n, 6) array: x1, y1, x2, y2 in its pixels, score, class index.
 type Predictor = Callable[[Sequence[Pixels]], list[Floats]]
@@ -27,7 +27,7 @@ class Cost(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainContext:
     """Everything that one training needs.
 
     Attributes:
@@ -65,8 +65,8 @@ class Detector(Protocol):
     def pretrained_weights(self) -> Path:
         """The file that `--pretrained` starts from, downloaded if need be."""
 
-    def train(self, lesson: Lesson) -> Facts:
-        """Leave in `lesson.out` the epoch that did best on val."""
+    def train(self, context: TrainContext) -> Facts:
+        """Leave in `context.out` the epoch that did best on val."""
 
     def load(self, folder: Path, device: str, most_boxes: int) -> Predictor:
         """The model that `train` left in `folder`, giving up to `most_boxes` a picture, down to `LOWEST_SCORE`."""

@@ -10,14 +10,14 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.offline import silence_dependencies
 from leafdata.detectors import pretrained
-from leafdata.detectors.base import Cost, Facts, Lesson, Predictor
-from leafdata.detectors.yolo_spec import Design
+from leafdata.detectors.base import Cost, Facts, Predictor, TrainContext
+from leafdata.detectors.yolo_spec import YoloSpec
 
 if TYPE_CHECKING:
     from leafdata.detectors.networks.inference import NetworkPredictor
 
 # Plain data from which `networks.factory` makes a network.
-type Configuration = dict[str, Any]
+type NetworkConfig = dict[str, Any]
 
 TORCHVISION_MODELS = {
     "faster-rcnn": "fasterrcnn_resnet50_fpn",
@@ -30,9 +30,9 @@ TORCHVISION_MODELS = {
 
 class NetworkDetector(ABC):
     @abstractmethod
-    def _configuration(self) -> Configuration: ...
+    def _configuration(self) -> NetworkConfig: ...
 
-    def configuration(self, classes: int, imgsz: int) -> Configuration:
+    def configuration(self, classes: int, imgsz: int) -> NetworkConfig:
         silence_dependencies()
         return self._configuration() | {"nc": classes, "imgsz": imgsz}
 
@@ -42,11 +42,11 @@ class NetworkDetector(ABC):
 
         return factory.cost(configuration)
 
-    def train(self, lesson: Lesson) -> Facts:
-        configuration = self.configuration(len(lesson.classes), lesson.settings.imgsz)
+    def train(self, context: TrainContext) -> Facts:
+        configuration = self.configuration(len(context.classes), context.settings.imgsz)
         from leafdata.detectors.training import loop
 
-        return loop.train(configuration, lesson)
+        return loop.train(configuration, context)
 
     def load(self, folder: Path, device: str, most_boxes: int) -> NetworkPredictor:
         silence_dependencies()
@@ -65,19 +65,19 @@ class NetworkDetector(ABC):
 class Yolo(NetworkDetector):
     """An Ultralytics model, or a variant of one."""
 
-    design: Design
+    spec: YoloSpec
 
     def definition(self) -> str:
-        return "+".join([self.design.base, *self.design.options])
+        return "+".join([self.spec.base, *self.spec.options])
 
     def pretrained_weights(self) -> Path:
-        return pretrained.ultralytics_weights(self.design.base)
+        return pretrained.ultralytics_weights(self.spec.base)
 
-    def _configuration(self) -> Configuration:
+    def _configuration(self) -> NetworkConfig:
         from leafdata.detectors.networks import yolo_files
         from leafdata.detectors.papers import layouts
 
-        return layouts.modified(yolo_files.stock_configuration(self.design.base), self.design)
+        return layouts.modified(yolo_files.stock_configuration(self.spec.base), self.spec)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class YoloFile(NetworkDetector):
             raise LeafdataError(f"{self.path} holds no weights for --pretrained. Name a .pt file of that model.")
         return self._existing()
 
-    def _configuration(self) -> Configuration:
+    def _configuration(self) -> NetworkConfig:
         from leafdata.detectors.networks import yolo_files
 
         return yolo_files.configuration_in(self._existing())
@@ -130,7 +130,7 @@ class Torchvision(NetworkDetector):
     def pretrained_weights(self) -> Path:
         return pretrained.torchvision_weights(self.builder)
 
-    def _configuration(self) -> Configuration:
+    def _configuration(self) -> NetworkConfig:
         return {"family": "torchvision", "builder": self.builder}
 
 
@@ -146,7 +146,7 @@ class Detr(NetworkDetector):
     def pretrained_weights(self) -> Path:
         return pretrained.hub_weights("facebook/detr-resnet-50")
 
-    def _configuration(self) -> Configuration:
+    def _configuration(self) -> NetworkConfig:
         self._require_extra()
         return {"family": "detr"}
 

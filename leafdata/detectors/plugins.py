@@ -1,4 +1,4 @@
-"""A user's own detector: any class with `train(lesson)` and `predict(pictures)`."""
+"""A user's own detector: any class with `train(context)` and `predict(pictures)`."""
 
 import ast
 import importlib
@@ -21,7 +21,7 @@ from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import Pixels
 from leafdata.core.offline import silence_dependencies
-from leafdata.detectors.base import Cost, Facts, Lesson, Predictor
+from leafdata.detectors.base import Cost, Facts, Predictor, TrainContext
 
 _STATE_FILE = "detector.pickle"
 
@@ -48,12 +48,12 @@ class Plugin:
             raise LeafdataError(f"{self.target} has no method pretrained_weights, so it cannot be --pretrained.")
         return Path(kind().pretrained_weights())
 
-    def train(self, lesson: Lesson) -> Facts:
+    def train(self, context: TrainContext) -> Facts:
         detector = self._class()()
         with self._blamed():
-            detector.train(lesson)
+            detector.train(context)
         if not hasattr(detector, "load"):
-            write_bytes(lesson.out / _STATE_FILE, pickle.dumps(vars(detector)))
+            write_bytes(context.out / _STATE_FILE, pickle.dumps(vars(detector)))
         return {"loop": "own"}
 
     def load(self, folder: Path, device: str, most_boxes: int) -> Predictor:

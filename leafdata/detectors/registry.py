@@ -9,7 +9,7 @@ from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.detectors.base import Detector
 from leafdata.detectors.builtin import TORCHVISION_MODELS, Detr, Torchvision, Yolo, YoloFile
 from leafdata.detectors.plugins import Plugin
-from leafdata.detectors.yolo_spec import FAMILY_OF, PAPERS, design_of
+from leafdata.detectors.yolo_spec import FAMILY_OF, PAPERS, parse_yolo_spec
 
 
 @functools.cache
@@ -46,8 +46,8 @@ def lookup(name: str) -> Detector | None:
         return YoloFile(Path(name))
     if re.search(r".:[A-Za-z_]\w*$", name):
         return Plugin(name)
-    if design := design_of(name):
-        return Yolo(design)
+    if spec := parse_yolo_spec(name):
+        return Yolo(spec)
     if name.lower() in TORCHVISION_MODELS:
         return Torchvision(TORCHVISION_MODELS[name.lower()])
     if name.lower() == "detr":

@@ -37,7 +37,7 @@ _TAKE_MODULES = ["yolov8", "yolov10"]
 
 
 @dataclass(frozen=True)
-class Design:
+class YoloSpec:
     base: str
     modules: frozenset[str] = frozenset()
     attention: str = ""
@@ -52,21 +52,21 @@ class Design:
         return [*(name for name in MODULES if name in self.modules), *attention, *loss]
 
 
-def design_of(name: str) -> Design | None:
+def parse_yolo_spec(name: str) -> YoloSpec | None:
     """None if the name does not start with an Ultralytics model or a paper's."""
     start, *options = (word.strip() for word in name.lower().rstrip("+").split("+"))
     base, *own = PAPERS.get(start, start).split("+")
     if base not in FAMILY_OF:
         return None
-    design = Design(base)
+    spec = YoloSpec(base)
     try:
         _require_no_rivals(options)
         for option in [*own, *options]:
-            design = _without(design, option[3:]) if option.startswith("no-") else _with(design, option)
-        _require_fit(design)
+            spec = _without(spec, option[3:]) if option.startswith("no-") else _with(spec, option)
+        _require_fit(spec)
     except ValueError as error:
         raise LeafdataError(f"{name}: {error}") from error
-    return design
+    return spec
 
 
 def _require_no_rivals(options: list[str]) -> None:
@@ -75,40 +75,40 @@ def _require_no_rivals(options: list[str]) -> None:
             raise ValueError(f"a model has one {kind}, and this names {listed(rivals)}.")
 
 
-def _with(design: Design, option: str) -> Design:
+def _with(spec: YoloSpec, option: str) -> YoloSpec:
     kind, at, place = option.partition("@")
     if kind in ATTENTIONS:
         if at and place not in PLACES:
             raise ValueError(f"there is no place {place}. The places are {listed(PLACES, 9)}.")
-        return replace(design, attention=kind, place=place or design.place)
+        return replace(spec, attention=kind, place=place or spec.place)
     if option in MODULES:
-        return replace(design, modules=design.modules | {option})
+        return replace(spec, modules=spec.modules | {option})
     if option in LOSSES:
-        return replace(design, loss=option)
+        return replace(spec, loss=option)
     if at and kind in (*MODULES, *LOSSES):
         raise ValueError(f"only an attention takes a place, and {kind} is not one.")
     known = [*MODULES, *ATTENTIONS, *LOSSES]
     raise ValueError(f"there is no option {option}.{suggestion(kind, known)} The options are {listed(known, 40)}.")
 
 
-def _without(design: Design, option: str) -> Design:
-    if option in design.modules:
-        return replace(design, modules=design.modules - {option})
-    if design.attention and option in (design.attention, "attention"):
-        return replace(design, attention="")
-    if option == design.loss != _STOCK_LOSS:
-        return replace(design, loss=_STOCK_LOSS)
-    raise ValueError(f"it has no {option} to take out. It has {listed(design.options, 20) or 'no options'}.")
+def _without(spec: YoloSpec, option: str) -> YoloSpec:
+    if option in spec.modules:
+        return replace(spec, modules=spec.modules - {option})
+    if spec.attention and option in (spec.attention, "attention"):
+        return replace(spec, attention="")
+    if option == spec.loss != _STOCK_LOSS:
+        return replace(spec, loss=_STOCK_LOSS)
+    raise ValueError(f"it has no {option} to take out. It has {listed(spec.options, 20) or 'no options'}.")
 
 
-def _require_fit(design: Design) -> None:
-    family = FAMILY_OF[design.base]
-    if family == "rtdetr" and design.options:
+def _require_fit(spec: YoloSpec) -> None:
+    family = FAMILY_OF[spec.base]
+    if family == "rtdetr" and spec.options:
         raise ValueError("RT-DETR takes no options.")
-    if design.attention and family not in _TAKE_LAYERS:
+    if spec.attention and family not in _TAKE_LAYERS:
         raise ValueError(f"an attention can be added to {listed(_TAKE_LAYERS)}, not to {family}.")
-    if design.modules and family not in _TAKE_MODULES:
-        raise ValueError(f"{min(design.modules)} can be added to {listed(_TAKE_MODULES)}, not to {family}.")
+    if spec.modules and family not in _TAKE_MODULES:
+        raise ValueError(f"{min(spec.modules)} can be added to {listed(_TAKE_MODULES)}, not to {family}.")
     for rivals in ({"focal", "dcn", "scconv"}, {"vov", "c2f-ema"}):
-        if len(both := rivals & design.modules) > 1:
+        if len(both := rivals & spec.modules) > 1:
             raise ValueError(f"{listed(sorted(both))} replace the same blocks. Choose one.")

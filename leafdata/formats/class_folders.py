@@ -10,7 +10,7 @@ from leafdata.core import images
 from leafdata.core.boxes import Box
 from leafdata.core.classes import class_key
 from leafdata.formats.source.annotations import Annotation, Shape
-from leafdata.formats.source.context import Scan
+from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.filenames import is_plantvillage_name
 from leafdata.formats.source.paths import place_of
 
@@ -32,12 +32,12 @@ def class_of(path: str, source_name: str = "") -> str:
     return ""
 
 
-def read(scan: Scan) -> Iterator[Annotation]:
+def read(source: SourceContext) -> Iterator[Annotation]:
     """A derived box for each photo. It covers the whole picture until the leaf has been found."""
-    _ignore_other_trees(scan)
-    photos = [path for path in scan.finder.images if path not in scan.tree.ignored]
+    _ignore_other_trees(source)
+    photos = [path for path in source.finder.images if path not in source.tree.ignored]
     named_by_plantvillage = any(map(is_plantvillage_name, photos))
-    classes = {path: class_of(path, scan.tree.name if named_by_plantvillage else "") for path in photos}
+    classes = {path: class_of(path, source.tree.name if named_by_plantvillage else "") for path in photos}
     # A folder that holds class folders is a wrapper, and the photos loose in it have no class.
     folders = {posixpath.dirname(path) for path in photos}
     wrappers = {posixpath.dirname(folder) for folder in folders if class_of(f"{posixpath.basename(folder)}/")}
@@ -47,19 +47,19 @@ def read(scan: Scan) -> Iterator[Annotation]:
             yield Annotation(path, "", FORMAT, [Shape(label, _WHOLE_PICTURE, derived=True)], in_fractions=True)
 
 
-def _ignore_other_trees(scan: Scan) -> None:
+def _ignore_other_trees(source: SourceContext) -> None:
     """Colour only, and once."""
-    images = scan.finder.images
+    images = source.finder.images
     redrawn = {path for path in images if _REDRAWN_TREES & set(path.lower().split("/")[:-2])}
     if len(redrawn) < len(images):
-        scan.tree.ignored.update(dict.fromkeys(redrawn, "greyscale or segmented version"))
+        source.tree.ignored.update(dict.fromkeys(redrawn, "greyscale or segmented version"))
     first_seen: dict[tuple[str, str, int], str] = {}
     for path in sorted(filter(is_plantvillage_name, set(images) - redrawn), key=lambda path: (path.count("/"), path)):
         first = first_seen.setdefault(
-            (class_key(class_of(path)), posixpath.basename(path), scan.tree.files[path]), path
+            (class_key(class_of(path)), posixpath.basename(path), source.tree.files[path]), path
         )
         if first.count("/") < path.count("/"):
-            scan.tree.ignored[path] = "nested copy of the tree"
+            source.tree.ignored[path] = "nested copy of the tree"
 
 
 def find_leaf(data: bytes) -> tuple[Box, bool]:

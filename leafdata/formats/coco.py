@@ -11,7 +11,7 @@ from typing import Any
 from leafdata.core import boxes
 from leafdata.core.dataset import Dataset
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
-from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.context import SourceContext, attached
 from leafdata.formats.write_images import outline_of, write_pictures
 
 
@@ -28,13 +28,13 @@ def compacted(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def read(scan: Scan, path: str, document: dict[str, Any]) -> Iterator[Annotation]:
+def read(source: SourceContext, path: str, document: dict[str, Any]) -> Iterator[Annotation]:
     """Ids mean something only within one file. A category that no box uses never becomes a class."""
     names, images = _by_id(document["categories"], "categories"), _by_id(document["images"], "images")
     entries_of: dict[str, list[dict[str, Any]]] = {image_id: [] for image_id in images}
     for entry in document["annotations"]:
         entries_of.setdefault(_id(entry["image_id"]), []).append(entry)
-    scan.consulted.add(path)
+    source.consulted.add(path)
     for image_id, entries in entries_of.items():
         image = images.get(image_id, {"file_name": f"image id {image_id}"})
         size = stated_size(image.get("width"), image.get("height"))
@@ -45,7 +45,7 @@ def read(scan: Scan, path: str, document: dict[str, Any]) -> Iterator[Annotation
                 annotation.shapes.append(_shape(entry, names, where))
             except (ValueError, TypeError) as error:
                 annotation.add_fault(where, error)
-        yield from attached(annotation, scan.finder.for_name(annotation.wanted, path))
+        yield from attached(annotation, source.finder.for_name(annotation.wanted, path))
 
 
 def _id(value: object) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from leafdata.core import boxes
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of
-from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.context import SourceContext, attached
 
 
 def recognises(document: object) -> bool:
@@ -13,7 +13,7 @@ def recognises(document: object) -> bool:
     return isinstance(first, dict) and {"image", "annotations"} <= first.keys()
 
 
-def read(scan: Scan, path: str, document: list[dict[str, Any]]) -> Iterator[Annotation]:
+def read(source: SourceContext, path: str, document: list[dict[str, Any]]) -> Iterator[Annotation]:
     for entry in document:
         annotation = Annotation(None, path, "CreateML", wanted=entry["image"])
         for number, item in enumerate(entry["annotations"], 1):
@@ -26,5 +26,5 @@ def read(scan: Scan, path: str, document: list[dict[str, Any]]) -> Iterator[Anno
                 annotation.shapes.append(Shape(label_of(item.get("label")), box, where))
             except ValueError as error:
                 annotation.add_fault(where, error)
-        by_own_name = scan.finder.for_label_file(path, entry["image"]) if len(document) == 1 else []
-        yield from attached(annotation, by_own_name or scan.finder.for_name(entry["image"], path))
+        by_own_name = source.finder.for_label_file(path, entry["image"]) if len(document) == 1 else []
+        yield from attached(annotation, by_own_name or source.finder.for_name(entry["image"], path))

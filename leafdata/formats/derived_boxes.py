@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from leafdata.core.dataset import Dataset
-from leafdata.formats.source.context import Scan
+from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.paths import stem_of
 from leafdata.formats.write_images import picture_stems
 
@@ -20,13 +20,13 @@ def write(parts: Mapping[str, Dataset], out: Path) -> None:
             (out / part / _NAME).write_bytes("".join(f"{stem}\n" for stem in stems).encode())
 
 
-def read(scan: Scan) -> set[str]:
+def read(source: SourceContext) -> set[str]:
     """The paths of the images that such lists name."""
     listed = set()
-    for path in scan.files(".txt"):
+    for path in source.files(".txt"):
         if f"/{path}".endswith(f"/{_NAME}"):
-            scan.consulted.add(path)
-            stems = {stem_of(f"{line}.") for line in scan.tree.vital_text(path).splitlines()}
-            below = (image for image in scan.finder.images if image.startswith(path.removesuffix(_NAME)))
+            source.consulted.add(path)
+            stems = {stem_of(f"{line}.") for line in source.tree.vital_text(path).splitlines()}
+            below = (image for image in source.finder.images if image.startswith(path.removesuffix(_NAME)))
             listed |= {image for image in below if stem_of(image) in stems}
     return listed

@@ -13,7 +13,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_csv
 from leafdata.core.text import read_rows
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, stated_size
-from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.context import SourceContext, attached
 
 IMAGE_COLUMNS = [
     "id", "source", "source_path", "width", "height", "photo", "group", "part", "fold", "scored", "parent", "excluded",
@@ -34,23 +34,23 @@ def write(dataset: Dataset, metadata: pd.DataFrame, out: Path) -> None:
     write_csv(out / "boxes.csv", dataset.boxes[BOX_COLUMNS])
 
 
-def read(scan: Scan) -> Iterator[Annotation]:
-    for path in scan.files(".csv"):
+def read(source: SourceContext) -> Iterator[Annotation]:
+    for path in source.files(".csv"):
         listing = posixpath.join(posixpath.dirname(path), "images.csv")
-        if posixpath.basename(path) == "boxes.csv" and listing in scan.tree.files:
-            scan.consulted.add(listing)
-            for annotation in _annotations(scan, listing, path):
-                yield from attached(annotation, scan.finder.for_name(annotation.wanted, path))
+        if posixpath.basename(path) == "boxes.csv" and listing in source.tree.files:
+            source.consulted.add(listing)
+            for annotation in _annotations(source, listing, path):
+                yield from attached(annotation, source.finder.for_name(annotation.wanted, path))
 
 
-def _annotations(scan: Scan, listing: str, path: str) -> list[Annotation]:
+def _annotations(source: SourceContext, listing: str, path: str) -> list[Annotation]:
     annotations = {
         row["id"]: Annotation(
             None, path, "leafdata CSV", stated_size=stated_size(row["width"], row["height"]), wanted=row["source_path"]
         )
-        for _, row in _rows(scan, listing, ["id", "source_path", "width", "height"])
+        for _, row in _rows(source, listing, ["id", "source_path", "width", "height"])
     }
-    for line, row in _rows(scan, path, BOX_COLUMNS[:-1]):
+    for line, row in _rows(source, path, BOX_COLUMNS[:-1]):
         unlisted = Annotation(None, path, "leafdata CSV", wanted=f"image id {row['image_id']}")
         annotation, where = annotations.setdefault(row["image_id"], unlisted), f"line {line}"
         try:
@@ -61,9 +61,9 @@ def _annotations(scan: Scan, listing: str, path: str) -> list[Annotation]:
     return [annotation for annotation in annotations.values() if annotation.wanted]  # a variant has no file
 
 
-def _rows(scan: Scan, path: str, required: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(source: SourceContext, path: str, required: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     try:
-        for line, row in read_rows(scan.tree.vital_text(path), required):
+        for line, row in read_rows(source.tree.vital_text(path), required):
             yield line, {name: _FORMULA_GUARD.sub("", cell) for name, cell in row.items()}
     except ValueError as error:
-        raise LeafdataError(f"{scan.tree.root / path} cannot be read: {error}.") from error
+        raise LeafdataError(f"{source.tree.root / path} cannot be read: {error}.") from error

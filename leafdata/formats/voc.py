@@ -13,7 +13,7 @@ from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
 from leafdata.core.text import not_text
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
-from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.context import SourceContext, attached
 from leafdata.formats.source.files import UnreadableFileError
 from leafdata.formats.write_images import outline_of, write_pictures
 
@@ -21,24 +21,24 @@ _CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
 _ENCODING_ERRORS = (etree.ErrorTypes.ERR_INVALID_ENCODING, etree.ErrorTypes.ERR_UNSUPPORTED_ENCODING)
 
 
-def read(scan: Scan) -> Iterator[Annotation]:
-    encoding = scan.tree.encoding
+def read(source: SourceContext) -> Iterator[Annotation]:
+    encoding = source.tree.encoding
     parser = etree.XMLParser(encoding="utf-8" if encoding else None, resolve_entities=False, remove_comments=True)
-    for path in scan.files(".xml"):
+    for path in source.files(".xml"):
         annotation = Annotation(None, path, "Pascal VOC")
         try:
-            data = scan.tree.text(path).encode() if encoding else scan.tree.read(path, limits.LABEL_FILE_BYTES)
+            data = source.tree.text(path).encode() if encoding else source.tree.read(path, limits.LABEL_FILE_BYTES)
             root = etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
         except (UnreadableFileError, etree.XMLSyntaxError) as error:
             if getattr(error, "code", None) in _ENCODING_ERRORS:
-                raise not_text(scan.tree.root / path, encoding) from error
+                raise not_text(source.tree.root / path, encoding) from error
             annotation.add_fault("", getattr(error, "msg", error))
-            if images := scan.finder.for_label_file(path):
+            if images := source.finder.for_label_file(path):
                 yield from attached(annotation, images)
             continue
         if root.tag == "annotation":
             _fill(annotation, root)
-            yield from attached(annotation, scan.finder.for_label_file(path, root.findtext("filename") or ""))
+            yield from attached(annotation, source.finder.for_label_file(path, root.findtext("filename") or ""))
 
 
 def _fill(annotation: Annotation, root: etree._Element) -> None:

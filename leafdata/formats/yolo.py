@@ -15,7 +15,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
 from leafdata.core.words import listed
 from leafdata.formats.source.annotations import Annotation, Shape, label_of, numbers
-from leafdata.formats.source.context import Scan, attached
+from leafdata.formats.source.context import SourceContext, attached
 from leafdata.formats.source.files import UnreadableFileError
 from leafdata.formats.write_images import outline_of, write_pictures
 
@@ -36,16 +36,16 @@ def parse_row(row: str, where: str = "") -> Shape:
     raise ValueError(f"{len(values)} numbers after the class are neither a box nor a polygon")
 
 
-def read(scan: Scan) -> Iterator[Annotation]:
+def read(source: SourceContext) -> Iterator[Annotation]:
     paths_in = defaultdict(list)
-    for path in scan.files(".txt"):
+    for path in source.files(".txt"):
         paths_in[posixpath.dirname(path)].append(path)
-    class_lists = functools.cache(lambda: _class_lists(scan))  # other formats' sources may hold any text files
+    class_lists = functools.cache(lambda: _class_lists(source))  # other formats' sources may hold any text files
     for folder, paths in paths_in.items():
         origin, names, unnamed = "", None, dict[str, str]()
-        for annotation, images in _parse_files(scan, paths):
+        for annotation, images in _parse_files(source, paths):
             if annotation.shapes and names is None:
-                origin, names = _names_for(scan, class_lists, folder)
+                origin, names = _names_for(source, class_lists, folder)
             for index, shape in enumerate(annotation.shapes):
                 if names and shape.label in names:
                     annotation.shapes[index] = shape._replace(label=names[shape.label])
@@ -53,27 +53,27 @@ def read(scan: Scan) -> Iterator[Annotation]:
                     unnamed.setdefault(shape.label, annotation.file)
             yield from attached(annotation, images)
         if unnamed:
-            raise _unnamed_ids(scan, unnamed, origin, len(names or ()))
+            raise _unnamed_ids(source, unnamed, origin, len(names or ()))
 
 
-def _parse_files(scan: Scan, paths: list[str]) -> Iterator[tuple[Annotation, list[str]]]:
+def _parse_files(source: SourceContext, paths: list[str]) -> Iterator[tuple[Annotation, list[str]]]:
     for path in paths:
-        images = scan.finder.for_label_file(path)
-        if images or _is_label_file(scan, path):
-            yield _parse_file(scan, path), images
+        images = source.finder.for_label_file(path)
+        if images or _is_label_file(source, path):
+            yield _parse_file(source, path), images
 
 
-def _is_label_file(scan: Scan, path: str) -> bool:
+def _is_label_file(source: SourceContext, path: str) -> bool:
     try:
-        return not _CLASS_LIST.search(path) and bool(_STARTS_LIKE_A_ROW.match(scan.tree.read(path, 2**20)))
+        return not _CLASS_LIST.search(path) and bool(_STARTS_LIKE_A_ROW.match(source.tree.read(path, 2**20)))
     except UnreadableFileError:
         return False
 
 
-def _parse_file(scan: Scan, path: str) -> Annotation:
+def _parse_file(source: SourceContext, path: str) -> Annotation:
     annotation = Annotation(None, path, "YOLO", in_fractions=True)
     try:
-        rows = scan.tree.text(path).splitlines()
+        rows = source.tree.text(path).splitlines()
     except UnreadableFileError as error:
         annotation.add_fault("", error)
         return annotation
@@ -86,11 +86,11 @@ def _parse_file(scan: Scan, path: str) -> Annotation:
     return annotation
 
 
-def _unnamed_ids(scan: Scan, first_use: dict[str, str], origin: str, named: int) -> LeafdataError:
+def _unnamed_ids(source: SourceContext, first_use: dict[str, str], origin: str, named: int) -> LeafdataError:
     lack = f"{origin} names only {named}" if named else f"{origin} is empty" if origin else "no list names the classes"
     ids = f"{'ids' if len(first_use) > 1 else 'id'} {listed(sorted(first_use, key=int), 20)}"
     return LeafdataError(
-        f"{scan.tree.root / next(iter(first_use.values()))}: the labels here use class {ids}, but {lack}. "
+        f"{source.tree.root / next(iter(first_use.values()))}: the labels here use class {ids}, but {lack}. "
         "Give every name in order, from id 0: --classes first,second,..."
     )
 
@@ -99,13 +99,13 @@ def _numbered(names: list[str]) -> dict[str, str]:
     return {str(index): name for index, name in enumerate(names) if name}
 
 
-def _class_lists(scan: Scan) -> dict[str, dict[str, str]]:
+def _class_lists(source: SourceContext) -> dict[str, dict[str, str]]:
     def text_and_origin(path: str) -> tuple[str, Path]:
-        return scan.tree.vital_text(path, limits.LABEL_FILE_BYTES), scan.tree.root / path
+        return source.tree.vital_text(path, limits.LABEL_FILE_BYTES), source.tree.root / path
 
-    plain = filter(_CLASS_LIST.search, scan.files(".txt", ".names", ".labels"))
+    plain = filter(_CLASS_LIST.search, source.files(".txt", ".names", ".labels"))
     lists = {path: _numbered(parse_class_list(*text_and_origin(path))) for path in plain}
-    in_yaml = {path: _yaml_names(*text_and_origin(path)) for path in scan.files(".yaml", ".yml")}
+    in_yaml = {path: _yaml_names(*text_and_origin(path)) for path in source.files(".yaml", ".yml")}
     return lists | {path: names for path, names in in_yaml.items() if names is not None}
 
 
@@ -150,11 +150,11 @@ def class_order(folder: Path, encoding: str | None) -> list[str] | None:
 
 
 def _names_for(
-    scan: Scan, class_lists: Callable[[], dict[str, dict[str, str]]], folder: str
+    source: SourceContext, class_lists: Callable[[], dict[str, dict[str, str]]], folder: str
 ) -> tuple[str, dict[str, str]]:
     """The class list nearest to a folder of labels, and where it comes from."""
-    if scan.class_list:
-        return "--classes", _numbered(scan.class_list)
+    if source.class_list:
+        return "--classes", _numbered(source.class_list)
     lists = class_lists()
     above = [path for path in lists if f"{folder}/".startswith(posixpath.join(posixpath.dirname(path), ""))]
     depth = max((path.count("/") for path in above), default=0)
@@ -162,9 +162,10 @@ def _names_for(
     for other in rivals[1:]:
         if lists[other] != lists[rivals[0]]:
             raise LeafdataError(
-                f"{scan.tree.root}: {rivals[0]} and {other} list different classes. Give the right list with --classes."
+                f"{source.tree.root}: {rivals[0]} and {other} list different classes. "
+                "Give the right list with --classes."
             )
-    scan.consulted.update(rivals)
+    source.consulted.update(rivals)
     return (rivals[0], lists[rivals[0]]) if rivals else ("", {})
 
 

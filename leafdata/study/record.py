@@ -62,7 +62,7 @@ class CostRecord(BaseModel):
     device: str
 
 
-class Account(BaseModel):
+class ImageCounts(BaseModel):
     """The workspace's images, those `unused` by reason, those with `derived` boxes that only train, and --group-by."""
 
     images: int
@@ -86,7 +86,7 @@ class StudyRecord(BaseModel):
     costs: dict[str, CostRecord] = {}
     on: str = ""
     notes: list[str] = []
-    account: Account | None = None
+    account: ImageCounts | None = None
 
 
 @dataclass(frozen=True)
@@ -120,12 +120,12 @@ def save_study(runs: Path, jobs: Sequence[Job], failures: Mapping[str, str], **f
     """`facts` are the fields of the record that the jobs do not tell."""
     by_fold = {job.fold: job for job in jobs}
     images, boxes = pd.DataFrame(), pd.DataFrame()
-    for asked in (job.questions for job in by_fold.values()):
+    for asked in (job.to_predict for job in by_fold.values()):
         new = asked.where(~asked.images.index.to_series().isin(images.index))
         images, boxes = pd.concat([images, new.images[_IMAGE_COLUMNS]]), pd.concat([boxes, new.boxes[_BOX_COLUMNS]])
     record = StudyRecord(
         made=datetime.now(UTC),
-        classes=jobs[0].order.classes,
+        classes=jobs[0].spec.classes,
         splits=[_split_record(job) for job in by_fold.values()],
         jobs=[_job_record(job, failures) for job in jobs],
         images=rows(images.reset_index(names="id")),
@@ -148,15 +148,15 @@ def _split_record(job: Job) -> SplitRecord:
 
 
 def _job_record(job: Job, failures: Mapping[str, str]) -> JobRecord:
-    order, folder = job.order, job.folder.path.name
+    spec, folder = job.spec, job.folder.path.name
     failure = failures.get(folder, "")
     return JobRecord(
         model=job.model,
-        detector=order.model if order.model != job.model else "",
+        detector=spec.model if spec.model != job.model else "",
         fold=job.fold,
-        seed=order.seed,
+        seed=spec.seed,
         folder=folder,
-        predictions=order.predictions,
+        predictions=spec.predictions,
         failure=failure,
         outside=job.outside,
     )
@@ -192,7 +192,7 @@ def one_named(studies: Sequence[Study], name: str) -> Study:
     return fitting[0]
 
 
-class Setting(BaseModel):
+class ReportContext(BaseModel):
     """A bundle stores it, so that the same report comes out anywhere.
 
     Attributes:

@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from leafdata.core.cache import Memo
+from leafdata.core.cache import DiskCache
 from leafdata.core.dataset import rows
 from leafdata.core.progress import Progress
 from leafdata.curate.duplicates.hints import lineage_by_hash
@@ -26,7 +26,7 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
         from leafdata.curate.duplicates.features import sketch
         from leafdata.curate.duplicates.search import search
 
-        with Memo(store.cache / "sketches-2.sqlite") as sketches:
+        with DiskCache(store.cache / "sketches-2.sqlite") as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}
             sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
             matches = search(sketches, lineage_by_hash(images), new, matches, progress).drop_duplicates(

@@ -15,7 +15,7 @@ class Guess:
 
     seed = 0
 
-    def train(self, lesson):
+    def train(self, context):
         pass
 
     def predict(self, pictures):

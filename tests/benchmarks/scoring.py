@@ -17,8 +17,8 @@ from leafdata.core.recipe import Recipe
 from leafdata.formats.read.ground_truth import read_truth
 from leafdata.formats.read.predictions import read_predictions
 from leafdata.report.results.bundle import bundle
-from leafdata.study.jobs.spec import write_answers
-from leafdata.study.record import JobRecord, Setting, SplitRecord, Study, StudyRecord
+from leafdata.study.jobs.spec import save_predictions
+from leafdata.study.record import JobRecord, ReportContext, SplitRecord, Study, StudyRecord
 
 
 def score():
@@ -36,7 +36,7 @@ def compare():
     """Ours is `recompute`, which makes every table of a report: scores, sizes, error kinds, confusion and intervals."""
     folder = sources.coco_predictions()
     with scratch():
-        write_bytes(Path("bundle.zip"), bundle(_study(folder), Setting(), {}))
+        write_bytes(Path("bundle.zip"), bundle(_study(folder), ReportContext(), {}))
         ours = cli("recompute", "bundle.zip"), api("leafdata.recompute('bundle.zip')")
         theirs = peer("hotcoco_comparison", *(folder / name for name in ("truth.json", "0.json", "1.json")))
     print_row("compare two models", "5,000, 80 classes", *ours, "hotcoco", theirs)
@@ -66,6 +66,6 @@ def _study(folder):
     for job in record.jobs:
         said = read_predictions(folder / f"{job.model}.json", key)
         boxes = np.c_[said[CORNERS] / 640, said["score"], said["class"].cat.codes]
-        write_answers(study.folder(job).predictions("all"), dict(zip(ids, np.split(boxes, len(ids)), strict=True)))
+        save_predictions(study.folder(job).predictions("all"), dict(zip(ids, np.split(boxes, len(ids)), strict=True)))
         write_json(study.folder(job).seen, [])
     return study

@@ -32,7 +32,7 @@ class Found(NamedTuple):
     is_mere_edge: bool
 
 
-class Stencil:
+class BoxMask:
     """Shapes that overlap lie in different layers. Shape n is painted 2n + 2, and the corners around it 2n + 1."""
 
     def __init__(self, size: tuple[int, ...], boxes: Floats, outlines: Sequence[Floats | None]) -> None:

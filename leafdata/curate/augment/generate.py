@@ -16,7 +16,7 @@ from leafdata.core.fingerprint import seed_from
 from leafdata.core.images import Pixels
 from leafdata.core.recipe import Augmentation, load_recipe, shipped_recipes
 from leafdata.curate.augment import transforms
-from leafdata.curate.augment.box_masks import Found, Stencil
+from leafdata.curate.augment.box_masks import BoxMask, Found
 
 _ATTEMPTS, _CHOOSY_ATTEMPTS = 50, 3
 
@@ -75,11 +75,11 @@ class Augmenter:
         self, pixels: Pixels, boxes: Floats, outlines: Sequence[Floats | None], photo: str
     ) -> Iterator[Variant]:
         """Variants 1, 2 and so on. Each depends only on the photo, the recipe, its seed and that number."""
-        stencil, files = Stencil(pixels.shape[:2], boxes, outlines), set[bytes]()
+        box_mask, files = BoxMask(pixels.shape[:2], boxes, outlines), set[bytes]()
         while True:
             for attempt in range(_ATTEMPTS):
                 moved, found, exact = self._apply(
-                    pixels, boxes, stencil, seed_from(photo, self.settings.seed, len(files) + 1, attempt)
+                    pixels, boxes, box_mask, seed_from(photo, self.settings.seed, len(files) + 1, attempt)
                 )
                 doubtful = attempt < _CHOOSY_ATTEMPTS and any(each.is_mere_edge for each in found)
                 if doubtful or (len(boxes) and not found) or _are_equal(moved, pixels):
@@ -94,10 +94,10 @@ class Augmenter:
                 )
 
     def _apply(
-        self, pixels: Pixels, boxes: Floats, stencil: Stencil, seed: int
+        self, pixels: Pixels, boxes: Floats, box_mask: BoxMask, seed: int
     ) -> tuple[Pixels, list[Found], dict[int, Floats]]:
         shares = np.c_[boxes / np.tile(pixels.shape[1::-1], 2), np.arange(len(boxes))]
-        result = transforms.apply(self._steps, seed, {"image": pixels.copy(), "mask": stencil.mask, "bboxes": shares})
+        result = transforms.apply(self._steps, seed, {"image": pixels.copy(), "mask": box_mask.mask, "bboxes": shares})
         moved = np.ascontiguousarray(result["image"])
         if moved.dtype != np.uint8 or moved.shape[2:] != (3,):
             raise LeafdataError("the recipe's transforms give no 8-bit colour picture. Remove Normalize and the like")
@@ -106,7 +106,7 @@ class Augmenter:
         if not result["loose"]:
             return moved, [Found(origin, tuple(box.round().tolist()), False) for origin, box in exact.items()], exact
         exact = {} if self._tears else exact
-        found = stencil.found_in(result["mask"], self._tears)
+        found = box_mask.found_in(result["mask"], self._tears)
         return moved, sorted([*found, *_specks(found, exact, moved.shape[1::-1])]), exact
 
 
@@ -120,7 +120,7 @@ def _encoded(pixels: Pixels) -> bytes:
 
 
 def _specks(found: list[Found], exact: dict[int, Floats], size: tuple[int, ...]) -> Iterator[Found]:
-    """Boxes well inside the picture, and so thin that the stencil's pixels missed them."""
+    """Boxes well inside the picture, and so thin that the mask's pixels missed them."""
     for origin in exact.keys() - {each.origin for each in found}:
         start, end = np.floor(exact[origin][:2]).astype(int), np.ceil(exact[origin][2:]).astype(int)
         if (end - start).min() <= 3 and start.min() > 0 and (end < size).all():
@@ -128,7 +128,7 @@ def _specks(found: list[Found], exact: dict[int, Floats], size: tuple[int, ...])
 
 
 def _boxes(found: list[Found], exact: dict[int, Floats]) -> Floats:
-    """The stencil's whole pixels, or the library's fractions where those agree, as they do unless a box was turned."""
+    """The mask's whole pixels, or the library's fractions where those agree, as they do unless a box was turned."""
     traced = np.array([each.box for each in found], np.float64).reshape(-1, 4)
     moved = np.array([exact.get(each.origin, each.box) for each in found], np.float64).reshape(-1, 4)
     agrees = (abs(moved - traced) <= 1).all(axis=1) & (moved[:, 2:] > moved[:, :2] + 0.01).all(axis=1)

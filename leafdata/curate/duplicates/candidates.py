@@ -14,20 +14,20 @@ type Indices = NDArray[np.int64]
 
 _LEAST_VOTES = 2
 _CELL, _MOST_BRANCHES = 1024, 96
-_TREES, _LOOKS_FOR_ONE_MORE = 2, 2_000_000  # the deeper a tree, the more often it parts a look from its like
+_TREES, _DESCRIPTORS_FOR_ONE_MORE = 2, 2_000_000  # a deeper tree more often parts two that are alike
 _SAMPLE, _WHITENING, _NOISE = 20_000, 0.3, 9
 _AT_ONCE, _KIN_AT_ONCE = 2048, 5000
 
 
-class LookIndex:
-    """Sorts looks into cells of similar ones, and compares only within a cell, so the cost is near-linear."""
+class DescriptorIndex:
+    """Sorts descriptors into cells of similar ones, and compares only within a cell, so the cost is near-linear."""
 
-    def __init__(self, looks: NDArray[np.int8]) -> None:
-        """`looks` is (pictures, `KEYPOINTS`, length). The index takes it over, and changes it."""
-        self._looks = looks.reshape(-1, 2 * HALF)
-        real = np.flatnonzero(self._looks.view(np.int64)[:, :2].any(axis=1))  # the rest is padding
-        _whiten(self._looks, real)
-        seeds = range(_TREES + (len(real) > _LOOKS_FOR_ONE_MORE))
+    def __init__(self, descriptors: NDArray[np.int8]) -> None:
+        """`descriptors` is (pictures, `KEYPOINTS`, length). The index takes it over, and changes it."""
+        self._descriptors = descriptors.reshape(-1, 2 * HALF)
+        real = np.flatnonzero(self._descriptors.view(np.int64)[:, :2].any(axis=1))  # the rest is padding
+        _whiten(self._descriptors, real)
+        seeds = range(_TREES + (len(real) > _DESCRIPTORS_FOR_ONE_MORE))
         trees = _side_by_side(lambda seed: list(self._split(real, np.random.default_rng(seed))), seeds)
         self._cells = [cell for tree in trees for cell in tree]
 
@@ -45,8 +45,8 @@ class LookIndex:
         voters = np.flatnonzero(asking[pictures])
         if not len(voters):
             return voters
-        looks, families = self._looks.take(cell, axis=0).astype(np.float32), kin[pictures].astype(np.int32)
-        alike, _ = likeness(looks[voters], looks)
+        descriptors, families = self._descriptors.take(cell, axis=0).astype(np.float32), kin[pictures].astype(np.int32)
+        alike, _ = likeness(descriptors[voters], descriptors)
         alike[families[voters, None] == families] = 0
         nearest = alike.argmax(axis=1)
         ballots: Indices = (pictures[voters] * len(kin) + pictures[nearest]) * KEYPOINTS + keypoints[voters]
@@ -68,15 +68,15 @@ class LookIndex:
             yield from self._split(own, random)
 
     def _symmetric(self, members: Indices) -> NDArray[np.float32]:
-        """The half of each look that a mirror leaves alone."""
-        return self._looks.take(members, axis=0)[:, :HALF].astype(np.float32)
+        """The half of each descriptor that a mirror leaves alone."""
+        return self._descriptors.take(members, axis=0)[:, :HALF].astype(np.float32)
 
 
-def _whiten(looks: NDArray[np.int8], real: Indices) -> None:
-    """Play down what all these looks share, so that what sets one apart decides its cell and its nearest."""
+def _whiten(descriptors: NDArray[np.int8], real: Indices) -> None:
+    """Play down what all these descriptors share, so that what sets one apart decides its cell and its nearest."""
     if len(real) < _SAMPLE // 4:
         return
-    sample = looks[real[:: len(real) // _SAMPLE + 1]].astype(np.float64)
+    sample = descriptors[real[:: len(real) // _SAMPLE + 1]].astype(np.float64)
     centre, weights = np.zeros(2 * HALF, np.float32), np.zeros((2 * HALF, 2 * HALF), np.float32)
     centre[:HALF] = sample[:, :HALF].mean(axis=0).round()
     for half in (slice(0, HALF), slice(HALF, None)):  # apart, so that a mirror still only negates the second
@@ -84,9 +84,9 @@ def _whiten(looks: NDArray[np.int8], real: Indices) -> None:
         weights[half, half] = (256 * axes * (spreads + _NOISE) ** -_WHITENING @ axes.T).round()
 
     def apply(rows: Indices) -> None:
-        changed = (looks.take(rows, axis=0) - centre) @ weights
+        changed = (descriptors.take(rows, axis=0) - centre) @ weights
         lengths = np.sqrt(np.einsum("ij,ij->i", changed, changed, dtype=np.float64)).astype(np.float32)
-        looks[rows] = np.rint(changed * (127 / (lengths + 1))[:, None])
+        descriptors[rows] = np.rint(changed * (127 / (lengths + 1))[:, None])
 
     _side_by_side(apply, np.array_split(real, len(real) // _AT_ONCE + 1))
 

@@ -18,8 +18,8 @@ type Points = NDArray[np.complex64]  # x + iy
 type Keypoints = NDArray[np.void]
 
 HALF = 32
-# `heading` is as long as the keypoint's scale. `look` has length 127, and a mirror image negates its second half.
-KEYPOINT = np.dtype([("place", "<c8"), ("heading", "<c8"), ("look", "i1", 2 * HALF)])
+# `heading` is as long as the keypoint's scale. `descriptor` has length 127, and a mirror negates its second half.
+KEYPOINT = np.dtype([("place", "<c8"), ("heading", "<c8"), ("descriptor", "i1", 2 * HALF)])
 KEYPOINTS = 96
 
 _DECODED_SIDE, _SIDE = 256, 144
@@ -42,7 +42,7 @@ def sketch(file: images.Source) -> bytes:
         directions = _skewed(headings, skew)
         found["place"] = pyramid.in_thumbnail(places, level)
         found["heading"] = directions / abs(directions) * _SCALES[level]
-        found["look"] = _looks(levels, places[:, None] + _skewed(headings[:, None] * _PATCH_GRID, skew))
+        found["descriptor"] = _descriptors(levels, places[:, None] + _skewed(headings[:, None] * _PATCH_GRID, skew))
     return keypoints.tobytes() + cv2.imencode(".jpg", thumbnail, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
@@ -152,7 +152,7 @@ def _headings(levels: MatLike, places: Points, skew: complex) -> Points:
     return np.asarray(pull / abs(pull), np.complex64)
 
 
-def _looks(levels: MatLike, grids: Points) -> NDArray[np.int8]:
+def _descriptors(levels: MatLike, grids: Points) -> NDArray[np.int8]:
     """In each cell, the rising and the falling slopes along both diagonals. A mirror swaps the diagonals."""
     patches = _sampled(levels, grids).reshape(-1, _PATCH + 1, _PATCH + 1)
     one, other = patches[:, 1:, 1:] - patches[:, :-1, :-1], patches[:, :-1, 1:] - patches[:, 1:, :-1]
@@ -162,18 +162,20 @@ def _looks(levels: MatLike, grids: Points) -> NDArray[np.int8]:
     cells = np.sqrt(slopes @ _IN_CELLS).reshape(-1, 4, _CELLS, _CELLS)
     cells -= cells.mean(axis=(1, 2, 3), keepdims=True)
     own, mirrored = cells[:, :2].reshape(-1, HALF), cells[:, 2:, ::-1].reshape(-1, HALF)
-    looks = np.hstack([own + mirrored, own - mirrored])
-    return np.asarray(np.round(127 * looks / (np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6)), np.int8)
+    descriptors = np.hstack([own + mirrored, own - mirrored])
+    return np.asarray(
+        np.round(127 * descriptors / (np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-6)), np.int8
+    )
 
 
 def likeness(
-    looks: NDArray[np.float32], others: NDArray[np.float32]
+    descriptors: NDArray[np.float32], others: NDArray[np.float32]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Of each look with each other, mirrored or not, and a number that is negative where mirrored is better.
+    """Of each descriptor with each other, mirrored or not, and a number that is negative where mirrored is better.
 
     The sums are of small whole numbers, so every system gets the same.
     """
     others = others.swapaxes(-1, -2)
-    alike, handed = looks[..., :HALF] @ others[..., :HALF, :], looks[..., HALF:] @ others[..., HALF:, :]
+    alike, handed = descriptors[..., :HALF] @ others[..., :HALF, :], descriptors[..., HALF:] @ others[..., HALF:, :]
     alike += abs(handed)
     return alike, handed

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leafdata.core.cache import Memo
+from leafdata.core.cache import DiskCache
 from leafdata.core.graphs import components
 from leafdata.core.parallel import in_processes
 from leafdata.core.progress import Progress
 from leafdata.curate.duplicates import features
 from leafdata.curate.duplicates import matches as grades
-from leafdata.curate.duplicates.candidates import Indices, LookIndex, candidates
+from leafdata.curate.duplicates.candidates import DescriptorIndex, Indices, candidates
 from leafdata.curate.duplicates.verify import compare
 
 _MOST_ROUNDS, _CANDIDATES = 6, 4
@@ -22,17 +22,17 @@ _NAME_VOTES = 20
 
 
 def search(
-    sketches: Memo, lineage: pd.Series[str], new: Collection[str], known: pd.DataFrame, progress: Progress
+    sketches: DiskCache, lineage: pd.Series[str], new: Collection[str], known: pd.DataFrame, progress: Progress
 ) -> pd.DataFrame:
     """The `known` matches, and those of the `new` pictures among all.
 
     `sketches` and `lineage` are by hash. Pictures of one lineage are compared whether or not they vote for each other.
     """
     names = lineage.index
-    looks = np.empty((len(names), features.KEYPOINTS, 2 * features.HALF), np.int8)
+    descriptors = np.empty((len(names), features.KEYPOINTS, 2 * features.HALF), np.int8)
     for row, name in enumerate(names.tolist()):
-        looks[row] = features.keypoints_of(sketches[name])["look"]
-    index, tried = LookIndex(looks), np.empty(0, np.int64)
+        descriptors[row] = features.keypoints_of(sketches[name])["descriptor"]
+    index, tried = DescriptorIndex(descriptors), np.empty(0, np.int64)
     is_new, matches, kin = names.isin(new), known, _kin(names, known)
     votes = pd.concat([index.votes(is_new, kin), _namesakes(lineage, is_new)], ignore_index=True)
     # A picture's closest copies take all its votes, so it asks again without them, until nothing more joins.
@@ -62,7 +62,7 @@ def _kin(names: pd.Index[str], matches: pd.DataFrame) -> Indices:
     return components(names, matches[grades.is_one_exposure(matches)])
 
 
-def _compare(sketches: Memo, pairs: list[list[str]], progress: Progress) -> Iterator[tuple[object, ...]]:
+def _compare(sketches: DiskCache, pairs: list[list[str]], progress: Progress) -> Iterator[tuple[object, ...]]:
     fetched = (
         [(sketches[first], sketches[second]) for first, second in batch] for batch in batched(pairs, _PAIRS_AT_ONCE)
     )

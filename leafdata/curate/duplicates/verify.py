@@ -76,7 +76,7 @@ def align(first: Keypoints, second: Keypoints) -> tuple[Floats, NDArray[np.int64
 
 
 def _best_matches(first: Keypoints, second: Keypoints) -> _Matches:
-    alike, handed = likeness(first["look"].astype(np.float32), second["look"].astype(np.float32))
+    alike, handed = likeness(first["descriptor"].astype(np.float32), second["descriptor"].astype(np.float32))
     pair, own = np.ogrid[: len(first), : first.shape[1]]
     partner = alike.argmax(axis=2)
     best = alike[pair, own, partner]

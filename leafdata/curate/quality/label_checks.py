@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from leafdata.core.boxes import corners, overlaps
+from leafdata.core.boxes import box_iou, corners
 from leafdata.core.dataset import Dataset
 from leafdata.core.findings import found
 from leafdata.core.words import counted
@@ -36,7 +36,7 @@ def _repeated(boxes: pd.DataFrame) -> pd.DataFrame:
     for positions in map(np.asarray, boxes.groupby("image_id").indices.values()):
         for start in range(1, len(positions), _AT_ONCE):
             later = positions[start : start + _AT_ONCE]
-            same = (overlaps(places[later], places[positions]) > _SAME_PLACE) & (later[:, None] > positions)
+            same = (box_iou(places[later], places[positions]) > _SAME_PLACE) & (later[:, None] > positions)
             pairs |= {int(later[row]): int(positions[column]) for row, column in np.argwhere(same)}
     repeats, others = boxes.iloc[list(pairs)], boxes["class"].iloc[list(pairs.values())].to_numpy()
     differ = repeats["class"].to_numpy() != others

@@ -11,7 +11,7 @@ from leafdata.core.fingerprint import seed_from
 from leafdata.core.recipe import Splitting
 from leafdata.core.words import counted, listed
 from leafdata.curate.selection import SPARE
-from leafdata.curate.split import stratify
+from leafdata.curate.split.stratify import FREE, PATIENCE, stratify
 
 # For each scheme, the slot of each content hash. Every choice of settings has schemes of its own.
 type Placements = Mapping[str, "pd.Series[str]"]
@@ -29,9 +29,9 @@ class CannotSplitError(LeafdataError):
 
 
 def holdout_scheme(settings: Splitting) -> str:
-    wishes = [*["original"] * settings.keep_original, *(f"test on {each}" for each in sorted(settings.hold_out))]
+    choices = [*["original"] * settings.keep_original, *(f"test on {each}" for each in sorted(settings.hold_out))]
     return ", ".join(
-        [f"hold-out {':'.join(f'{share:.6g}' for share in settings.shares)}, seed {settings.seed}", *wishes]
+        [f"hold-out {':'.join(f'{share:.6g}' for share in settings.shares)}, seed {settings.seed}", *choices]
     )
 
 
@@ -94,22 +94,20 @@ class Splitter:
         return placements
 
     def _place(
-        self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], wished: pd.Series[str] | None = None
+        self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], preferred: pd.Series[str] | None = None
     ) -> pd.Series[str]:
-        """A group stays where it is, or else goes where it is `wished`, or else where it evens things out."""
+        """A group stays where it is, or else goes where it is `preferred`, or else where it evens things out."""
         slots, shares = list(weights), [weight / sum(weights.values()) for weight in weights.values()]
         _check_room(counts["photos"], slots, max(shares))
         needs = np.outer([_NEED_OF_A_CLASS.get(slot, 1) for slot in slots], self._is_class).astype(np.float64)
         needs[:, 0] = _NEED_OF_A_PHOTO
         kept = self._kept_slots(scheme, slots)
-        if wished is not None:
-            kept = kept.combine_first(wished.map(slots.index))
-        kept = kept.reindex(counts.index, fill_value=stratify.FREE)
-        patience = stratify.PATIENCE // (
-            10 if len(slots) == 2 and "val" in slots else 1
-        )  # val's shares are not reported
+        if preferred is not None:
+            kept = kept.combine_first(preferred.map(slots.index))
+        kept = kept.reindex(counts.index, fill_value=FREE)
+        patience = PATIENCE // (10 if len(slots) == 2 and "val" in slots else 1)  # val's shares are not reported
         things = counts.to_numpy(np.float64)
-        dealt = stratify.deal(things, shares, needs, np.asarray(kept, np.int64), seed_from(scheme), patience)
+        dealt = stratify(things, shares, needs, np.asarray(kept, np.int64), seed_from(scheme), patience)
         if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
             raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
         return pd.Series(np.array(slots)[dealt], counts.index)

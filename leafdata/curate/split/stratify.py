@@ -20,7 +20,7 @@ _NEAR_ENOUGH = round(0.014 * _UNIT)
 _CELLS_IN_A_STEP = 12_000
 
 
-def deal(
+def stratify(
     counts: Floats,
     shares: Sequence[float],
     needs: Floats,
@@ -42,7 +42,7 @@ def deal(
     counts, needs = counts[:, present], needs[:, present]
     portions = np.ceil(counts / counts.sum(axis=0) * _UNIT)
     free = slots == FREE
-    slots = _first_deal(portions, np.array(shares), slots, generator)
+    slots = _first_assignment(portions, np.array(shares), slots, generator)
     search = _Search(portions, np.array(shares), np.round(needs * _UNIT**2), slots, free, generator)
     idle = 0
     for _ in range(_MOST_ROUNDS):
@@ -54,7 +54,7 @@ def deal(
     return slots
 
 
-def _first_deal(
+def _first_assignment(
     portions: Floats, shares: Floats, slots: NDArray[np.int64], generator: np.random.Generator
 ) -> NDArray[np.int64]:
     """Shuffle the free groups, and cut those that matter most to one thing into what each slot still lacks of it."""

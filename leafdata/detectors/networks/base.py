@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from leafdata.detectors.base import LOWEST_SCORE
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 
 # `img` (pictures, 3, side, side) in RGB from 0 to 1; and for each box `batch_idx`, `cls` and `bboxes`, which is its
 # centre and size in shares of the side.
@@ -23,7 +23,7 @@ class Network(nn.Module, ABC):
 
     inner: Any
 
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__()
         self.configuration = configuration
         self.side: int = configuration["imgsz"]

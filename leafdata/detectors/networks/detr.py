@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 from transformers import DetrConfig, DetrForObjectDetection
 
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 from leafdata.detectors.networks.base import Batch, Network, Wrapper, per_picture
 
 
-def build(configuration: Configuration) -> Network:
+def build(configuration: NetworkConfig) -> Network:
     return Detr(configuration)
 
 
@@ -37,7 +37,7 @@ def _initialise_as_published(model: Any) -> None:
 
 
 class Detr(Network):
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration)
         self.inner = DetrForObjectDetection(DetrConfig(num_labels=configuration["nc"]))
         _thaw(self.inner)

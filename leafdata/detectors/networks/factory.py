@@ -9,20 +9,20 @@ import torch
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 from leafdata.detectors.base import Cost
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 from leafdata.detectors.networks.base import Network
 
 WEIGHTS_FILE = "weights.pt"
 _MODULE_OF_FAMILY = {"ultralytics": "yolo", "torchvision": "torchvision_models", "detr": "detr"}
 
 
-def build(configuration: Configuration) -> Network:
+def build(configuration: NetworkConfig) -> Network:
     module = importlib.import_module(f"{__package__}.{_MODULE_OF_FAMILY[configuration.get('family', 'ultralytics')]}")
     network: Network = module.build(configuration)
     return network
 
 
-def cost(configuration: Configuration) -> Cost:
+def cost(configuration: NetworkConfig) -> Cost:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # how many regions a two-stage network proposes depends on its weights
         network = build(configuration).for_prediction()

@@ -9,21 +9,21 @@ from torchvision.models import detection
 from torchvision.ops import box_convert
 
 from leafdata.detectors.base import LOWEST_SCORE
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 from leafdata.detectors.networks.base import Batch, Network, Wrapper, per_picture
 
 _SSD_OWN_SIDE = 300
 _FULL_SIDE = 640
 
 
-def build(configuration: Configuration) -> Network:
+def build(configuration: NetworkConfig) -> Network:
     return Torchvision(configuration)
 
 
 class Torchvision(Network):
     """Class 0 is the background in these models, so ours count from 1."""
 
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration)
         builder = getattr(detection, configuration["builder"])
         self.inner = builder(weights=None, weights_backbone=None, num_classes=configuration["nc"] + 1)

@@ -16,7 +16,7 @@ from ultralytics.utils.ops import xywh2xyxy
 from ultralytics.utils.torch_utils import get_flops
 
 from leafdata.detectors.base import LOWEST_SCORE
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 from leafdata.detectors.networks import yolo_files
 from leafdata.detectors.networks.base import Batch, Network, Wrapper
 from leafdata.detectors.papers import layers
@@ -25,12 +25,12 @@ from leafdata.detectors.papers.losses import BoxLoss
 _NMS_IOU = 0.7
 
 
-def build(configuration: Configuration) -> Network:
+def build(configuration: NetworkConfig) -> Network:
     return RtDetr(configuration) if configuration["head"][-1][2] == "RTDETRDecoder" else Yolo(configuration)
 
 
 class _Ultralytics(Network):
-    def __init__(self, configuration: Configuration, kind: type) -> None:
+    def __init__(self, configuration: NetworkConfig, kind: type) -> None:
         super().__init__(configuration)
         self.inner = kind(layers.with_stand_ins(configuration), verbose=False)
         layers.swap_in(self.inner, configuration)
@@ -67,7 +67,7 @@ class _Ultralytics(Network):
 
 
 class Yolo(_Ultralytics):
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration, DetectionModel)
         # One that was designed to need no NMS predicts with that head.
         self.inner.end2end = getattr(self.inner.model[-1], "one2one_cv2", None) is not None
@@ -110,7 +110,7 @@ class Yolo(_Ultralytics):
 
 
 class RtDetr(_Ultralytics):
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration, RTDETRDetectionModel)
 
     def loss(self, batch: Batch, epoch: int) -> Tensor:

@@ -9,12 +9,12 @@ from ultralytics.nn.tasks import guess_model_scale, load_checkpoint, yaml_model_
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 
 _DETECTION_HEADS = ("Detect", "v10Detect", "RTDETRDecoder")
 
 
-def stock_configuration(name: str) -> Configuration:
+def stock_configuration(name: str) -> NetworkConfig:
     from ultralytics.utils import ROOT
 
     # By its full path, or a file of that name in the current folder would be read.
@@ -30,7 +30,7 @@ def checkpoint(file: Path) -> Any:
         raise LeafdataError(f"{file} is not a checkpoint of stock Ultralytics layers: {cause}") from error
 
 
-def configuration_in(file: Path) -> Configuration:
+def configuration_in(file: Path) -> NetworkConfig:
     document = checkpoint(file).yaml if file.suffix.lower() == ".pt" else _parsed(file)
     try:
         head = document["head"][-1][2] if document["backbone"] else None
@@ -45,7 +45,7 @@ def configuration_in(file: Path) -> Configuration:
     if scales and scale not in scales:
         smallest = min(scales, key=document["scales"].get)
         raise LeafdataError(f"{file} has the scales {', '.join(scales)}. Choose one with a line `scale: {smallest}`.")
-    plain: Configuration = json.loads(json.dumps(document, default=str))
+    plain: NetworkConfig = json.loads(json.dumps(document, default=str))
     return plain | {"scale": scale, "yaml_file": file.name}
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from ultralytics.utils.torch_utils import initialize_weights
 
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.builtin import NetworkConfig
 from leafdata.detectors.papers import attention, blocks, deformable, fusion, ss2d
 
 
@@ -64,7 +64,7 @@ def _sources(given: int | list[int]) -> list[int]:
     return given if isinstance(given, list) else [given]
 
 
-def with_stand_ins(configuration: Configuration) -> Configuration:
+def with_stand_ins(configuration: NetworkConfig) -> NetworkConfig:
     def stock(row: list[Any]) -> list[Any]:
         sources, repeats, module, arguments = row
         return [_sources(sources)[0], repeats, _LAYERS[module].stand_in, arguments] if module in _LAYERS else row
@@ -72,7 +72,7 @@ def with_stand_ins(configuration: Configuration) -> Configuration:
     return configuration | {part: list(map(stock, configuration[part])) for part in ("backbone", "head")}
 
 
-def swap_in(network: Any, configuration: Configuration) -> None:
+def swap_in(network: Any, configuration: NetworkConfig) -> None:
     rows = configuration["backbone"] + configuration["head"]
     if not any(module in _LAYERS for _, _, module, _ in rows):
         return

@@ -1,11 +1,11 @@
-"""Edits an Ultralytics layer table as a design's options say. Each option is written once, for every base."""
+"""Edits an Ultralytics layer table as a variant's options say. Each option is written once, for every base."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from leafdata.detectors.builtin import Configuration
-from leafdata.detectors.yolo_spec import Design
+from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.yolo_spec import YoloSpec
 
 _ATTENTION_LAYERS = {"simam": "SimAM"}
 _SLIM_WIDTHS = {512: 384, 1024: 768}  # before the base's width factor
@@ -25,7 +25,7 @@ class _Row:
 class _Table:
     """Rows that point at each other, so that one can be inserted without renumbering the rest."""
 
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: NetworkConfig) -> None:
         self.rows: list[_Row] = []
         for number, (sources, repeats, module, arguments) in enumerate(
             configuration["backbone"] + configuration["head"]
@@ -51,7 +51,7 @@ class _Table:
         for row in self.rows[self.rows.index(start) :]:
             row.inputs = [new if source is old else source for source in row.inputs]
 
-    def written(self) -> Configuration:
+    def written(self) -> NetworkConfig:
         lines = []
         for number, row in enumerate(self.rows):
             sources = [self.rows.index(source) for source in row.inputs] or [-1]
@@ -61,17 +61,17 @@ class _Table:
         return {"backbone": lines[:cut], "head": lines[cut:], "stock_rows": [row.stock for row in self.rows]}
 
 
-def modified(stock: Configuration, design: Design) -> Configuration:
-    loss = {"box_loss": design.loss} if design.loss in design.options else {}
-    if not design.modules and not design.attention:
+def modified(stock: NetworkConfig, spec: YoloSpec) -> NetworkConfig:
+    loss = {"box_loss": spec.loss} if spec.loss in spec.options else {}
+    if not spec.modules and not spec.attention:
         return stock | loss
     table = _Table(stock)
     for name, edit in _EDITS.items():
-        if name in design.modules:
+        if name in spec.modules:
             edit(table)
-    if design.attention:
-        for row in _places(table)[design.place]:
-            table.insert_after(row, _ATTENTION_LAYERS.get(design.attention, design.attention.upper()))
+    if spec.attention:
+        for row in _places(table)[spec.place]:
+            table.insert_after(row, _ATTENTION_LAYERS.get(spec.attention, spec.attention.upper()))
     return stock | table.written() | loss
 
 

@@ -16,7 +16,7 @@ from ultralytics.cfg import get_cfg
 from ultralytics.data import YOLODataset
 
 from leafdata.core.fingerprint import seed_from
-from leafdata.detectors.base import Lesson
+from leafdata.detectors.base import TrainContext
 from leafdata.detectors.networks.base import Batch, best_layout
 
 _MOST_WORKERS = 8
@@ -24,9 +24,9 @@ _BYTES_KEPT_DECODED = 2**30  # by all workers together
 
 
 class _Pictures(YOLODataset):  # type: ignore[misc]
-    def __init__(self, lesson: Lesson, settings: Any, room: int) -> None:
-        names = dict(enumerate(lesson.classes))
-        folder = str(lesson.data / "train" / "images")
+    def __init__(self, context: TrainContext, settings: Any, room: int) -> None:
+        names = dict(enumerate(context.classes))
+        folder = str(context.data / "train" / "images")
         super().__init__(img_path=folder, imgsz=settings.imgsz, hyp=settings, data={"names": names, "channels": 3})
         self._decoded: dict[int, Any] = {}
         self._room = room
@@ -47,10 +47,10 @@ class _Pictures(YOLODataset):  # type: ignore[misc]
 class _Samples(Dataset[dict[str, Any]]):
     """Indexed by epoch and picture."""
 
-    def __init__(self, lesson: Lesson, room: int) -> None:
+    def __init__(self, context: TrainContext, room: int) -> None:
         # Without the empty list it adds blur and CLAHE, because albumentations is installed.
-        settings = get_cfg(overrides=lesson.settings.model_dump(exclude={"pretrained"}) | {"augmentations": []})
-        self.pictures, self._seed = _Pictures(lesson, settings, room), lesson.seed
+        settings = get_cfg(overrides=context.settings.model_dump(exclude={"pretrained"}) | {"augmentations": []})
+        self.pictures, self._seed = _Pictures(context, settings, room), context.seed
         self._closing_epoch = settings.epochs - settings.close_mosaic
         self._open = self.pictures.transforms
         self.pictures.close_mosaic(copy(settings))
@@ -66,23 +66,23 @@ class _Samples(Dataset[dict[str, Any]]):
         return {name: sample[name] for name in ("img", "cls", "bboxes", "batch_idx")}
 
 
-class Feed:
-    def __init__(self, lesson: Lesson) -> None:
-        self._lesson = lesson
-        self._workers = 0 if lesson.device == "cpu" else min(_MOST_WORKERS, lesson.threads)
-        self._samples = _Samples(lesson, _BYTES_KEPT_DECODED // max(1, self._workers))
+class TrainLoader:
+    def __init__(self, context: TrainContext) -> None:
+        self._context = context
+        self._workers = 0 if context.device == "cpu" else min(_MOST_WORKERS, context.threads)
+        self._samples = _Samples(context, _BYTES_KEPT_DECODED // max(1, self._workers))
         self.steps = len(self._epoch(0))
 
     def _epoch(self, epoch: int) -> list[list[tuple[int, int]]]:
-        order = np.random.default_rng([self._lesson.seed, epoch]).permutation(len(self._samples.pictures)).tolist()
-        size = self._lesson.settings.batch
+        order = np.random.default_rng([self._context.seed, epoch]).permutation(len(self._samples.pictures)).tolist()
+        size = self._context.settings.batch
         if size > 1 and len(order) % size == 1:
             order.append(order[0])  # batch normalisation needs two
         return [[(epoch, index) for index in batch] for batch in batched(order, size)]
 
     def batches(self, first_epoch: int) -> Iterator[Batch]:
         """`steps` for each epoch that is left, on the device."""
-        device, epochs = self._lesson.device, range(first_epoch, self._lesson.settings.epochs)
+        device, epochs = self._context.device, range(first_epoch, self._context.settings.epochs)
         loader = DataLoader(
             self._samples,
             batch_sampler=(keys for epoch in epochs for keys in self._epoch(epoch)),

@@ -12,52 +12,54 @@ from ultralytics.utils.torch_utils import ModelEMA
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_csv
 from leafdata.core.fingerprint import seed_from
-from leafdata.detectors.base import CHECKPOINT_FILE, Facts, Lesson
-from leafdata.detectors.builtin import Configuration
+from leafdata.detectors.base import CHECKPOINT_FILE, Facts, TrainContext
+from leafdata.detectors.builtin import NetworkConfig
 from leafdata.detectors.networks import factory
 from leafdata.detectors.networks.base import Batch
 from leafdata.detectors.networks.inference import NetworkPredictor
-from leafdata.detectors.training.dataloader import Feed
+from leafdata.detectors.training.dataloader import TrainLoader
 from leafdata.detectors.training.optimiser import Optimiser
 from leafdata.detectors.training.precision import use_best_precision
 
 
-def train(configuration: Configuration, lesson: Lesson) -> Facts:
-    torch.set_num_threads(lesson.threads)
-    if lesson.device.startswith("cuda"):
-        torch.cuda.set_device(lesson.device)
+def train(configuration: NetworkConfig, context: TrainContext) -> Facts:
+    torch.set_num_threads(context.threads)
+    if context.device.startswith("cuda"):
+        torch.cuda.set_device(context.device)
         torch.backends.cudnn.benchmark = True  # every batch has one shape
-    return _Training(configuration, lesson).run()
+    return _Training(configuration, context).run()
 
 
 class _Training:
-    def __init__(self, configuration: Configuration, lesson: Lesson) -> None:
-        self._lesson, self._feed = lesson, Feed(lesson)
-        torch.manual_seed(lesson.seed)
-        network = factory.build(configuration | {"epochs": lesson.settings.epochs})
-        self._facts: Facts = {"pretrained": factory.start_from(network, lesson.pretrained)} if lesson.pretrained else {}
-        self._network = network.on(lesson.device)
+    def __init__(self, configuration: NetworkConfig, context: TrainContext) -> None:
+        self._context, self._loader = context, TrainLoader(context)
+        torch.manual_seed(context.seed)
+        network = factory.build(configuration | {"epochs": context.settings.epochs})
+        self._facts: Facts = (
+            {"pretrained": factory.start_from(network, context.pretrained)} if context.pretrained else {}
+        )
+        self._network = network.on(context.device)
         self._average = ModelEMA(network)
-        self._facts["precision"] = use_best_precision(network, lesson.device)
-        self._optimiser = Optimiser(network, lesson.settings, self._feed.steps)
+        self._facts["precision"] = use_best_precision(network, context.device)
+        self._optimiser = Optimiser(network, context.settings, self._loader.steps)
         self._history: list[dict[str, float]] = []
 
     def run(self) -> Facts:
-        checkpoint = self._lesson.out / CHECKPOINT_FILE
+        checkpoint = self._context.out / CHECKPOINT_FILE
         if checkpoint.exists():
-            self._restore(torch.load(checkpoint, map_location=self._lesson.device, weights_only=True))
+            self._restore(torch.load(checkpoint, map_location=self._context.device, weights_only=True))
             self._facts["resumed_after_epoch"] = len(self._history)
-        batches = self._feed.batches(first_epoch=len(self._history))
+        batches = self._loader.batches(first_epoch=len(self._history))
         while not self._ended:
             epoch = len(self._history)
-            loss = self._learn(epoch, islice(batches, self._feed.steps))
-            scores = self._lesson.score(
-                NetworkPredictor(self._average.ema, self._lesson.device, self._lesson.most_boxes)
+            loss = self._learn(epoch, islice(batches, self._loader.steps))
+            scores = self._context.score(
+                NetworkPredictor(self._average.ema, self._context.device, self._context.most_boxes)
             )
             self._history.append({"epoch": epoch + 1, "loss": loss, **scores})
             if self._best_epoch == epoch + 1:
-                factory.save(self._average.ema, self._lesson.out)
-            write_csv(self._lesson.out / "epochs.csv", pd.DataFrame(self._history))
+                factory.save(self._average.ema, self._context.out)
+            write_csv(self._context.out / "epochs.csv", pd.DataFrame(self._history))
             factory.write_tensors(checkpoint, {"history": self._history} if self._ended else self._state())
         return self._facts | {"epochs": len(self._history), "best_epoch": self._best_epoch}
 
@@ -68,24 +70,24 @@ class _Training:
 
     @property
     def _ended(self) -> bool:
-        done, settings = len(self._history), self._lesson.settings
+        done, settings = len(self._history), self._context.settings
         return done >= settings.epochs or done - self._best_epoch >= (settings.patience or math.inf)
 
     def _learn(self, epoch: int, batches: Iterable[Batch]) -> float:
         """One epoch. Returns its mean loss."""
-        torch.manual_seed(seed_from(self._lesson.seed, epoch))
+        torch.manual_seed(seed_from(self._context.seed, epoch))
         self._network.train()
-        total = torch.zeros((), device=self._lesson.device)
+        total = torch.zeros((), device=self._context.device)
         for number, batch in enumerate(batches):
             loss = self._network.loss(batch, epoch)
             loss.backward()
             total += loss.detach()
             if self._optimiser.after_batch(epoch, number):
                 self._average.update(self._network)
-            self._lesson.on_progress(epoch + (number + 1) / self._feed.steps)
+            self._context.on_progress(epoch + (number + 1) / self._loader.steps)
         if not total.isfinite():
             raise LeafdataError(f"Training diverged in epoch {epoch + 1}. Try a lower --set lr0=...")
-        return float(total) / self._feed.steps
+        return float(total) / self._loader.steps
 
     def _state(self) -> dict[str, object]:
         return {

@@ -21,11 +21,11 @@ from leafdata.formats.class_folders import find_leaf
 from leafdata.formats.read import ledger
 from leafdata.formats.read.detect import discover
 from leafdata.formats.read.fit_boxes import Fitted, Frame, fit
-from leafdata.formats.read.labels import Labels, Shelf
+from leafdata.formats.read.labels import Labels, SpillDict
 from leafdata.formats.read.ledger import Entry, Outcome
 from leafdata.formats.read.provenance import ORIGIN, Provenance
 from leafdata.formats.source.annotations import Annotation
-from leafdata.formats.source.context import Scan
+from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.files import UnreadableFileError, open_source, stated_licence
 from leafdata.formats.source.paths import ImageFinder
 
@@ -60,7 +60,7 @@ class SourceTables:
     name: str
     format: str
     photos: pd.DataFrame
-    shapes: Shelf[list[Row]]
+    shapes: SpillDict[list[Row]]
     ledger: pd.DataFrame
     labels: list[str]
     licence: str
@@ -68,12 +68,16 @@ class SourceTables:
 
 @contextmanager
 def read_source(root: Path, options: ReadOptions, keep: Keep, progress: Progress = SILENT) -> Iterator[SourceTables]:
-    with open_source(root, options.encoding) as tree, Shelf[Annotation]() as annotations, Shelf[list[Row]]() as shapes:
-        scan = Scan(tree, ImageFinder(tree.files), options.classes)
-        labels = discover(scan, annotations, options.unlabelled == "background")
-        reader = _PhotoReader(scan, labels, options, keep, shapes)
-        paths = [path for path in scan.finder.images if path not in tree.ignored]
-        entries, photos = [*labels.unused, *_other_entries(scan, labels)], []
+    with (
+        open_source(root, options.encoding) as tree,
+        SpillDict[Annotation]() as annotations,
+        SpillDict[list[Row]]() as shapes,
+    ):
+        source = SourceContext(tree, ImageFinder(tree.files), options.classes)
+        labels = discover(source, annotations, options.unlabelled == "background")
+        reader = _PhotoReader(source, labels, options, keep, shapes)
+        paths = [path for path in source.finder.images if path not in tree.ignored]
+        entries, photos = [*labels.unused, *_other_entries(source, labels)], []
         for account, photo in in_threads(reader.read, paths, f"Reading {tree.name}", progress):
             entries += account
             photos += [photo] if photo else []
@@ -90,9 +94,11 @@ def read_source(root: Path, options: ReadOptions, keep: Keep, progress: Progress
 
 
 class _PhotoReader:
-    def __init__(self, scan: Scan, labels: Labels, options: ReadOptions, keep: Keep, shapes: Shelf[list[Row]]) -> None:
-        self._tree, self._labels, self._options, self._keep, self._shapes = scan.tree, labels, options, keep, shapes
-        self._provenance, self._derived = Provenance(scan), derived_boxes.read(scan)
+    def __init__(
+        self, source: SourceContext, labels: Labels, options: ReadOptions, keep: Keep, shapes: SpillDict[list[Row]]
+    ) -> None:
+        self._tree, self._labels, self._options, self._keep, self._shapes = source.tree, labels, options, keep, shapes
+        self._provenance, self._derived = Provenance(source), derived_boxes.read(source)
         self._picked = {label for label in labels.names if not options.only or picks(options.only, label)}
 
     def read(self, path: str) -> tuple[list[Entry], Row | None]:
@@ -153,14 +159,14 @@ def _left_out(path: str, annotation: Annotation, outcome: Outcome, reason: str, 
     ]
 
 
-def _other_entries(scan: Scan, labels: Labels) -> Iterator[Entry]:
+def _other_entries(source: SourceContext, labels: Labels) -> Iterator[Entry]:
     """The fate of every file but the photos that are read."""
-    photos = set(scan.finder.images)
-    fates: dict[str, tuple[Outcome, str]] = dict.fromkeys(scan.consulted, ("ingested", ""))
+    photos = set(source.finder.images)
+    fates: dict[str, tuple[Outcome, str]] = dict.fromkeys(source.consulted, ("ingested", ""))
     fates |= labels.fates
-    for path, reason in scan.tree.ignored.items():
+    for path, reason in source.tree.ignored.items():
         yield Entry(path, "images" if path in photos else "other files", "ignored", reason)
-    for path in scan.tree.files:
+    for path in source.tree.files:
         if path in fates:
             yield Entry(path, "label files", *fates[path])
         elif path not in photos:

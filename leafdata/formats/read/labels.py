@@ -24,8 +24,8 @@ class Labels:
         unused: The account of the boxes that belong to no image, or repeat others.
     """
 
-    def __init__(self, shelf: Shelf[Annotation]) -> None:
-        self._shelf = shelf
+    def __init__(self, annotations: SpillDict[Annotation]) -> None:
+        self._annotations = annotations
         self.format_of: dict[str, str] = {}
         self.names: set[str] = set()
         self.fates: dict[str, tuple[Outcome, str]] = {}
@@ -36,7 +36,7 @@ class Labels:
         return " and ".join(name for name, _ in Counter(self.format_of.values()).most_common())
 
     def of(self, image: str) -> Annotation | None:
-        return self._shelf.get(image)
+        return self._annotations.get(image)
 
     def add(self, annotation: Annotation) -> None:
         if annotation.image is None:
@@ -47,9 +47,9 @@ class Labels:
             made_from_others = suffix_of(annotation.file) == ".csv" and annotation.format != first.format
             if not made_from_others and not annotation.faults and _classes(annotation) != _classes(first):
                 first.add_fault("", f"{annotation.file} labels the same image differently")
-                self._shelf[annotation.image] = first
+                self._annotations[annotation.image] = first
         else:
-            self._shelf[annotation.image] = annotation
+            self._annotations[annotation.image] = annotation
             self.format_of[annotation.image] = annotation.format
             self.names.update(shape.label for shape in annotation.shapes)
             whole_file_faulty = annotation.faults and not annotation.wanted
@@ -64,7 +64,7 @@ def _classes(annotation: Annotation) -> list[str]:
     return sorted(class_key(shape.label) for shape in annotation.shapes if not shape.crowd)
 
 
-class Shelf[Item]:
+class SpillDict[Item]:
     """A private dictionary that spills to a temporary file. Threads may share it."""
 
     def __init__(self) -> None:

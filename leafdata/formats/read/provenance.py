@@ -11,9 +11,9 @@ from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 from leafdata.formats.class_folders import class_of
 from leafdata.formats.read.detect import discover, require_photos
-from leafdata.formats.read.labels import Shelf
+from leafdata.formats.read.labels import SpillDict
 from leafdata.formats.source.annotations import Annotation
-from leafdata.formats.source.context import Scan
+from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.filenames import Lineage, lineage_of
 from leafdata.formats.source.files import SourceTree, UnreadableFileError
 from leafdata.formats.source.paths import ImageFinder, part_of, stem_of
@@ -25,10 +25,10 @@ _JUST_A_PART = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?", re.IGNOREC
 
 
 class Provenance:
-    def __init__(self, scan: Scan) -> None:
-        self._leaf_map, self._listed = _leaf_map(scan), _listed_parts(scan)
-        self._train_is_augmented = _says_it_is_augmented(scan)
-        self._own_part = part_of(scan.tree.name) if _JUST_A_PART.fullmatch(scan.tree.name) else ""
+    def __init__(self, source: SourceContext) -> None:
+        self._leaf_map, self._listed = _leaf_map(source), _listed_parts(source)
+        self._train_is_augmented = _says_it_is_augmented(source)
+        self._own_part = part_of(source.tree.name) if _JUST_A_PART.fullmatch(source.tree.name) else ""
 
     def part(self, path: str, label_file: str = "") -> str:
         """By the photo's folder, by a list such as `train.txt`, or by a label file such as `instances_val.json`."""
@@ -41,44 +41,44 @@ class Provenance:
         return part, *lineage._replace(augmented=lineage.augmented or (self._train_is_augmented and part == "train"))
 
 
-def _says_it_is_augmented(scan: Scan) -> bool:
+def _says_it_is_augmented(source: SourceContext) -> bool:
     """Roboflow augments only the train part, and tells so in its README, not in the files' names."""
-    readmes = (path for path in scan.files(".txt") if posixpath.basename(path) == "README.roboflow.txt")
+    readmes = (path for path in source.files(".txt") if posixpath.basename(path) == "README.roboflow.txt")
     with suppress(UnreadableFileError):
-        return any(_AUGMENTED.search(scan.tree.read(path, limits.LABEL_FILE_BYTES)) for path in readmes)
+        return any(_AUGMENTED.search(source.tree.read(path, limits.LABEL_FILE_BYTES)) for path in readmes)
     return False
 
 
-def _listed_parts(scan: Scan) -> dict[str, str]:
+def _listed_parts(source: SourceContext) -> dict[str, str]:
     """As Darknet and VOC's `ImageSets` give them: a photo to a line."""
     parts: dict[str, str] = {}
-    for path in scan.files(".txt"):
-        if _JUST_A_PART.fullmatch(stem_of(path)) and not scan.finder.for_label_file(path):
-            scan.consulted.add(path)
-            for line in filter(None, map(str.strip, scan.tree.vital_text(path).splitlines())):
-                parts |= dict.fromkeys(scan.finder.for_name(line, path), part_of(stem_of(path)))
+    for path in source.files(".txt"):
+        if _JUST_A_PART.fullmatch(stem_of(path)) and not source.finder.for_label_file(path):
+            source.consulted.add(path)
+            for line in filter(None, map(str.strip, source.tree.vital_text(path).splitlines())):
+                parts |= dict.fromkeys(source.finder.for_name(line, path), part_of(stem_of(path)))
     return parts
 
 
-def _leaf_map(scan: Scan) -> dict[str, list[str]]:
+def _leaf_map(source: SourceContext) -> dict[str, list[str]]:
     """PlantVillage's own record of which shots show one leaf."""
-    for path in scan.files(".json"):
+    for path in source.files(".json"):
         if posixpath.basename(path).lower() == "leaf-map.json":
-            scan.consulted.add(path)
+            source.consulted.add(path)
             try:
-                return TypeAdapter(dict[str, list[str]]).validate_json(scan.tree.vital_text(path))
+                return TypeAdapter(dict[str, list[str]]).validate_json(source.tree.vital_text(path))
             except ValueError as error:
-                raise LeafdataError(f"{scan.tree.root / path} is not a map from names to lists of leaves.") from error
+                raise LeafdataError(f"{source.tree.root / path} is not a map from names to lists of leaves.") from error
     return {}
 
 
 def survey(tree: SourceTree) -> pd.DataFrame:
-    scan = Scan(tree, ImageFinder(tree.files))
-    require_photos(scan)
-    origin, paths, label_files = Provenance(scan), scan.finder.images, {}
+    source = SourceContext(tree, ImageFinder(tree.files))
+    require_photos(source)
+    origin, paths, label_files = Provenance(source), source.finder.images, {}
     if not any(map(origin.part, paths)):  # only the labels can still tell the split
-        with suppress(LeafdataError), Shelf[Annotation]() as shelf:
-            labels = discover(scan, shelf)
+        with suppress(LeafdataError), SpillDict[Annotation]() as annotations:
+            labels = discover(source, annotations)
             label_files = {path: annotation.file for path in paths if (annotation := labels.of(path))}
     rows = [(path, *origin.row(path, label_files.get(path, ""))) for path in paths]
     return pd.DataFrame(rows, columns=["source_path", *ORIGIN])

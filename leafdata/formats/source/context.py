@@ -9,7 +9,7 @@ from leafdata.formats.source.paths import ImageFinder, suffix_of
 
 
 @dataclass
-class Scan:
+class SourceContext:
     """A source while its labels are being read.
 
     Attributes:

@@ -49,19 +49,19 @@ def serve(folder: Path, tags_file: Path, port: int, ready: Callable[[], None]) -
 
 
 def main(folder: str, tags_file: str, port: str, server: str) -> int:
-    news = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
+    channel = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     silence_dependencies()
     try:
         with mongo.serving(server, Path(folder)) as address:
             os.environ[mongo.URI_VARIABLE] = address
-            serve(Path(folder), Path(tags_file), int(port), lambda: print(file=news))
+            serve(Path(folder), Path(tags_file), int(port), lambda: print(file=channel))
     except Exception as error:  # noqa: BLE001  the parent explains it
         traceback.print_exc()
         print(
             " ".join((str(error) if isinstance(error, LeafdataError) else f"{type(error).__name__}: {error}").split()),
-            file=news,
+            file=channel,
         )
         return 1
     finally:

@@ -26,7 +26,7 @@ class Tag(NamedTuple):
         return (found[1] or "").strip() if found else None
 
     @property
-    def is_an_order(self) -> bool:
+    def is_actionable(self) -> bool:
         return self.excludes or self.new_class is not None
 
 

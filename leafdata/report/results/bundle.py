@@ -19,10 +19,10 @@ from leafdata.core.files import csv_bytes, write_bytes
 from leafdata.core.fingerprint import content_hash
 from leafdata.formats.source.files import UnreadableFileError, open_source
 from leafdata.study.jobs.plan import seen_by
-from leafdata.study.record import Setting, Study, StudyRecord
+from leafdata.study.record import ReportContext, Study, StudyRecord
 
 REPORTED = "reported/"
-_MANIFEST, _STUDY, _SETTING = "manifest.json", "study.json", "setting.json"
+_MANIFEST, _STUDY, _CONTEXT = "manifest.json", "study.json", "setting.json"
 _README = """To check every file's hash and compute every table in reported/ again, install leafdata and run
 
     leafdata recompute bundle.zip
@@ -38,19 +38,19 @@ class _Manifest(BaseModel):
     sha256: dict[str, str]
 
 
-def bundle(study: Study, setting: Setting, reported: Mapping[str, bytes]) -> memoryview:
+def bundle(study: Study, context: ReportContext, reported: Mapping[str, bytes]) -> memoryview:
     """`reported` are the CSV files of the report."""
     files = {
         "README.txt": _README.encode(),
         _STUDY: study.record.model_dump_json(exclude={"jobs": {"__all__": {"detector"}}}).encode(),
-        _SETTING: setting.model_dump_json().encode(),
+        _CONTEXT: context.model_dump_json().encode(),
         "recipe.yaml": yaml.safe_dump(study.record.recipe.model_dump(), sort_keys=False, allow_unicode=True).encode(),
-        "splits.csv": csv_bytes(_splits(study, setting)),
+        "splits.csv": csv_bytes(_splits(study, context)),
         **{REPORTED + name: data for name, data in reported.items()},
     }
     versions = {name: version(name) for name in ("leafdata", "numpy", "pandas", "scipy")}
     manifest = _Manifest(
-        versions=versions | {"python": platform.python_version()}, licences=setting.licences, sha256={}
+        versions=versions | {"python": platform.python_version()}, licences=context.licences, sha256={}
     )
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -69,7 +69,7 @@ def _job_files(study: Study) -> Iterator[tuple[str, bytes]]:
             yield path.relative_to(study.runs).as_posix(), path.read_bytes()
 
 
-def _splits(study: Study, setting: Setting) -> pd.DataFrame:
+def _splits(study: Study, context: ReportContext) -> pd.DataFrame:
     images, rows = study.dataset.images, list[tuple[object, ...]]()
     for job in {job.fold: job for job in study.record.jobs if not job.failure}.values():
         val, test = (set(images.loc[ids, "sha256"]) for ids in (study.split(job.fold).val, study.split(job.fold).test))
@@ -77,10 +77,10 @@ def _splits(study: Study, setting: Setting) -> pd.DataFrame:
         rows += [(job.fold, part, sha256) for part, hashes in parts.items() for sha256 in sorted(hashes)]
     table = pd.DataFrame(rows, columns=["fold", "part", "sha256"]).astype({"fold": "Int64"})
     known = images.drop_duplicates("sha256").set_index("sha256")[["source", "source_path"]]
-    return table.assign(group=table["sha256"].map(setting.groups)).join(known, on="sha256")
+    return table.assign(group=table["sha256"].map(context.groups)).join(known, on="sha256")
 
 
-def unpack(path: Path, folder: Path) -> tuple[Study, Setting, dict[str, bytes]]:
+def unpack(path: Path, folder: Path) -> tuple[Study, ReportContext, dict[str, bytes]]:
     """Check a bundle, zipped or not, and lay its jobs out in `folder`. The last are the files that were reported."""
     path = path / "bundle.zip" if (path / "bundle.zip").is_file() else path
     with open_source(path) as tree:
@@ -89,9 +89,9 @@ def unpack(path: Path, folder: Path) -> tuple[Study, Setting, dict[str, bytes]]:
             files = {name: tree.read(name, limits.PREDICTIONS_FILE_BYTES) for name in manifest.sha256}
             for name in (name for name, data in files.items() if content_hash(data) != manifest.sha256[name]):
                 raise LeafdataError(f"{path}: {name} has changed since the bundle was made.")
-            record, setting = (
+            record, context = (
                 StudyRecord.model_validate_json(files[_STUDY]),
-                Setting.model_validate_json(files[_SETTING]),
+                ReportContext.model_validate_json(files[_CONTEXT]),
             )
         except KeyError as error:
             raise LeafdataError(f"{path} is not a whole bundle: it lacks {error.args[0]}.") from error
@@ -103,6 +103,6 @@ def unpack(path: Path, folder: Path) -> tuple[Study, Setting, dict[str, bytes]]:
         write_bytes(folder / name, files[name])
     return (
         Study(record, folder),
-        setting,
+        context,
         {name.removeprefix(REPORTED): data for name, data in files.items() if name.startswith(REPORTED)},
     )

@@ -10,7 +10,7 @@ from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.report.results.outcome import Outcome
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study.analysis.scoring import ScoredJob
-from leafdata.study.record import Account, Study
+from leafdata.study.record import ImageCounts, Study
 
 _MIXING = ("mosaic", "mixup")
 _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
@@ -47,7 +47,7 @@ def _data(study: Study) -> Iterator[str]:
         yield f"After splitting, {_span(variants)} variants of training photos were added ({listed(kinds, 20)})."
 
 
-def _account(account: Account) -> Iterator[str]:
+def _account(account: ImageCounts) -> Iterator[str]:
     if account.grouped_by:
         yield f"So were those with the same {listed(account.grouped_by)}."
     if account.unused:

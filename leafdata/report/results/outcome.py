@@ -14,7 +14,7 @@ from leafdata.report.results import score_tables, verdict
 from leafdata.report.tables import Table
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import ScoredJob
-from leafdata.study.record import CostRecord, Setting, Study
+from leafdata.study.record import CostRecord, ReportContext, Study
 
 RESULT_COLUMNS = ["model", "fold", "seed", "class", *METRICS]
 NO_CLASS = "(none)"
@@ -62,20 +62,20 @@ class Outcome:
     more_tables: list[Table] = field(default_factory=list, repr=False)
 
 
-def conclude(study: Study, scored: Sequence[ScoredJob], setting: Setting | None = None) -> Outcome:
-    """Without a `setting` the jobs were scored on val, and only the plain tables are made."""
-    record, part = study.record, "test" if setting else "val"
+def conclude(study: Study, scored: Sequence[ScoredJob], context: ReportContext | None = None) -> Outcome:
+    """Without a `context` the jobs were scored on val, and only the plain tables are made."""
+    record, part = study.record, "test" if context else "val"
     results = _results(scored, (each.scores for each in scored))
     tests = significance.compare(results, record.recipe.models) if record.ttest else None
     outcome = Outcome(results, score_tables.over_folds(results), _costs(study), tests)
-    if setting and scored:
-        outcome = _looked_into(study, scored, setting, outcome)
+    if context and scored:
+        outcome = _looked_into(study, scored, context, outcome)
     maker = _TableMaker(study, scored, outcome, part)
-    shown, more = (list(maker.shown(setting)), list(maker.more(setting)) if setting else []) if scored else ([], [])
+    shown, more = (list(maker.shown(context)), list(maker.more(context)) if context else []) if scored else ([], [])
     named = with_file_names(shown + more)
     return replace(
         outcome,
-        verdicts=_verdicts(study, outcome) if setting else [],
+        verdicts=_verdicts(study, outcome) if context else [],
         notes=list(notes(study, scored, outcome.summary, outcome.costs, part)),
         failures=[f"{job.title}: {job.failure} (log: {study.folder(job).log})" for job in record.jobs if job.failure],
         tables=named[: len(shown)],
@@ -108,19 +108,19 @@ def _costs(study: Study) -> pd.DataFrame:
     return table.astype({"model": "str", "gflops": float, "megabytes": float, "pretrained": float})
 
 
-def _looked_into(study: Study, scored: Sequence[ScoredJob], setting: Setting, outcome: Outcome) -> Outcome:
+def _looked_into(study: Study, scored: Sequence[ScoredJob], context: ReportContext, outcome: Outcome) -> Outcome:
     classes, images = study.record.classes, study.dataset.images
     tested = images[images.index.isin(set().union(*(each.images for each in scored)))]
     theirs = (references.ultralytics_scores(each.matches, classes) for each in scored)
     return replace(
         outcome,
         intervals=breakdown.intervals(
-            scored, classes, study.record.recipe.models, setting.groups_of(study)[tested.index]
+            scored, classes, study.record.recipe.models, context.groups_of(study)[tested.index]
         ),
-        slices=breakdown.slices(scored, classes, setting.facts(tested)),
+        slices=breakdown.slices(scored, classes, context.facts(tested)),
         errors=breakdown.error_summary(scored),
         confusion=_confusion_matrices(scored, classes),
-        ultralytics=_results(scored, theirs) if setting.protocol == "ultralytics" else None,
+        ultralytics=_results(scored, theirs) if context.protocol == "ultralytics" else None,
     )
 
 
@@ -155,7 +155,7 @@ class _TableMaker:
         over = f"Mean ± SD over {self._folds} folds" + (f", on {self._record.on}." if self._record.on else ".")
         self._basis = (over if self._folds > 1 else where) + self._caveat
 
-    def shown(self, setting: Setting | None) -> Iterator[Table]:
+    def shown(self, context: ReportContext | None) -> Iterator[Table]:
         outcome, record = self._outcome, self._record
         yield score_tables.comparison(outcome.summary, outcome.costs, record, self._basis)
         yield from filter(None, [score_tables.ablation(outcome.summary, outcome.costs, self._basis)])
@@ -171,18 +171,18 @@ class _TableMaker:
             yield score_tables.t_tests(outcome.tests, model, _HOW_TESTS_READ + self._caveat)  # type: ignore[arg-type]
         if self._folds == 1:
             yield from self._intervals()[1:]
-        for by in setting.metadata if setting else ():
+        for by in context.metadata if context else ():
             yield score_tables.sliced(outcome.slices, by, self._caveat)
         if outcome.ultralytics is not None:
             yield score_tables.as_ultralytics(score_tables.over_folds(outcome.ultralytics), self._basis)
 
-    def more(self, setting: Setting) -> Iterator[Table]:
+    def more(self, context: ReportContext) -> Iterator[Table]:
         outcome, metric = self._outcome, self._record.recipe.metric
         yield from self._intervals()[: 1 if self._folds == 1 else None]
         if len(self._models) > 1:
             yield score_tables.classes_side_by_side(outcome.summary, self._basis)
         for by in outcome.slices["by"].unique():
-            if by not in setting.metadata:
+            if by not in context.metadata:
                 yield score_tables.sliced(outcome.slices, by, self._caveat)
         yield score_tables.train_test_gap(breakdown.over_parts(self._scored, metric), metric, self._caveat)
         yield from (score_tables.error_counts(outcome.errors), score_tables.error_gains(outcome.errors))

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from leafdata.core.words import counted, listed
-from leafdata.detectors.yolo_spec import design_of
+from leafdata.detectors.yolo_spec import parse_yolo_spec
 from leafdata.metrics.average_precision import MEAN, METRICS
 from leafdata.metrics.errors import KINDS
 from leafdata.report.tables import (
@@ -75,10 +75,10 @@ def comparison(summary: pd.DataFrame, costs: pd.DataFrame, record: StudyRecord, 
 def ablation(summary: pd.DataFrame, costs: pd.DataFrame, basis: str) -> Table | None:
     """Where all share a base, and one combines the others' options: a tick for each option that varies."""
     table = _with_costs(summary, costs)
-    designs = [design for design in map(design_of, table["model"]) if design]
-    if len(designs) < max(3, len(table)) or len({design.base for design in designs}) > 1:
+    specs = [spec for spec in map(parse_yolo_spec, table["model"]) if spec]
+    if len(specs) < max(3, len(table)) or len({spec.base for spec in specs}) > 1:
         return None
-    has = pd.DataFrame([dict.fromkeys(design.options, 1) for design in designs], table.index).notna()
+    has = pd.DataFrame([dict.fromkeys(spec.options, 1) for spec in specs], table.index).notna()
     has = has.loc[:, ~has.all()]
     if has.shape[1] < 2 or not has.all(axis="columns").any():
         return None
@@ -87,7 +87,7 @@ def ablation(summary: pd.DataFrame, costs: pd.DataFrame, basis: str) -> Table | 
     ticks = [Column(str(option), str(title), partial(_tick, str(option))) for option, title in titles.items()]
     columns = [*names("model"), *ticks, *metrics(), *_SIZE_COLUMNS[:2]]
     return tabulate(
-        "ablation", f"Ablation on {designs[0].base}", table.join(has), columns, basis, text_columns=1 + len(ticks)
+        "ablation", f"Ablation on {specs[0].base}", table.join(has), columns, basis, text_columns=1 + len(ticks)
     )
 
 

@@ -21,7 +21,7 @@ from leafdata.report.results.outcome import RESULT_COLUMNS, Outcome
 from leafdata.report.tables import latex, latex_document, latex_text, markdown
 from leafdata.study.analysis import breakdown, label_issues
 from leafdata.study.analysis.scoring import ScoredJob
-from leafdata.study.record import Setting, Study
+from leafdata.study.record import ReportContext, Study
 
 _DECIMALS = {"score": 5, "suspicion": 5, **dict.fromkeys(CORNERS, 1)}
 _FILTERS = ["model", "class", "kind", "size"]
@@ -35,7 +35,7 @@ def number_files(outcome: Outcome) -> dict[str, bytes]:
 
 
 def write_results(
-    out: Path, study: Study, scored: Sequence[ScoredJob], setting: Setting, outcome: Outcome, store: Path | None
+    out: Path, study: Study, scored: Sequence[ScoredJob], context: ReportContext, outcome: Outcome, store: Path | None
 ) -> Path:
     """Write it all, and return the path of `report.html`. Without the `store` of photos there are no galleries."""
     tables, numbers = [*outcome.tables, *outcome.more_tables], number_files(outcome)
@@ -50,7 +50,7 @@ def write_results(
     failures, lists = _failures(study, scored, store) if scored else ({}, {})
     pictures = {f"figures/{each.name}.{kind}": getattr(each, kind) for each in drawn for kind in ("png", "pdf")}
     files = numbers | lists | pictures | {name: text.encode() for name, text in texts.items()}
-    replace_files(out, {**files, "bundle.zip": bundle(study, setting, numbers)})
+    replace_files(out, {**files, "bundle.zip": bundle(study, context, numbers)})
     write_page(
         out / "report.html",
         "report.html",
@@ -59,7 +59,7 @@ def write_results(
         tables=tables,
         figures=[(each, f"data:image/png;base64,{base64.b64encode(each.png).decode()}") for each in drawn],
         methods=paragraph,
-        licences=setting.licences,
+        licences=context.licences,
         failures=failures,
     )
     return out / "report.html"

@@ -27,13 +27,13 @@ def measure_costs(
     jobs: Sequence[Job], failures: Mapping[str, str], device: Device | None, progress: Progress
 ) -> dict[str, CostRecord]:
     first = {job.model: job for job in reversed(jobs) if not job.outside and job.folder.path.name not in failures}
-    settings, costs = jobs[0].order.settings, dict[str, CostRecord]()
+    settings, costs = jobs[0].spec.settings, dict[str, CostRecord]()
     pictures = [images.load(Path(path), settings.imgsz) for path in jobs[0].parts["val"].images["path"].head(_PICTURES)]
     for model, job in first.items():
         progress.update("Timing the models", len(costs), len(first))
-        detector, device = registry.find(job.order.model), device or choose_device()
-        speed = speed_of(detector.load(job.folder.model, device.name, job.order.most_boxes), pictures, settings.batch)
-        size = detector.cost(len(job.order.classes), settings.imgsz)
+        detector, device = registry.find(job.spec.model), device or choose_device()
+        speed = speed_of(detector.load(job.folder.model, device.name, job.spec.most_boxes), pictures, settings.batch)
+        size = detector.cost(len(job.spec.classes), settings.imgsz)
         costs[model] = CostRecord(**size._asdict(), **speed._asdict(), device=device.description)
     progress.update("Timing the models", 1, 1)
     return costs

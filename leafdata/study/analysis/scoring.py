@@ -15,7 +15,7 @@ from leafdata.metrics import errors, references
 from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE, best_threshold, class_scores
 from leafdata.metrics.matching import Matches, match
 from leafdata.study.jobs.plan import seen_by
-from leafdata.study.jobs.spec import read_answers
+from leafdata.study.jobs.spec import load_predictions
 from leafdata.study.jobs.staging import picture_names
 from leafdata.study.record import JobRecord, Study
 
@@ -65,13 +65,13 @@ def score_study(
 
 
 def _score(study: Study, job: JobRecord, groups: pd.Series[str], part: Part, verify: bool) -> ScoredJob:
-    answered, classes = Answered(study, job), study.record.classes
+    stored, classes = StoredPredictions(study, job), study.record.classes
     refused = frozenset[str]()
     if part == "test":
-        refused = _kin_of_seen(study.dataset, seen_by(study.folder(job)), groups) & set(answered.ids("test"))
+        refused = _kin_of_seen(study.dataset, seen_by(study.folder(job)), groups) & set(stored.ids("test"))
     parts: Sequence[Part] = ["train_sample", "val", "test"] if part == "test" else ["val"]
-    asked = {name: answered.asked(name, refused) for name in parts if answered.has(name)}
-    said = {name: answered.predictions(dataset) for name, dataset in asked.items()}
+    asked = {name: stored.asked(name, refused) for name in parts if stored.has(name)}
+    said = {name: stored.predictions(dataset) for name, dataset in asked.items()}
     matches = {name: match(asked[name].boxes, said[name]) for name in asked}
     threshold = best_threshold(matches["val"]) if "val" in matches else THRESHOLD_WITHOUT_EVIDENCE
     scores = {name: class_scores(each, classes, threshold) for name, each in matches.items()}
@@ -86,14 +86,14 @@ def _kin_of_seen(dataset: Dataset, seen: set[str], groups: pd.Series[str]) -> fr
     return frozenset(dataset.images.index[hashes.isin(seen) | hashes.map(groups).isin(groups[groups.index.isin(seen)])])
 
 
-class Answered:
+class StoredPredictions:
     """A job's stored predictions, part by part."""
 
     def __init__(self, study: Study, job: JobRecord) -> None:
         path = study.folder(job).predictions(job.predictions)
         if not path.exists():
             raise LeafdataError(f"{path} is gone. Run `leafdata {study.record.command}` again to make it.")
-        pictures, self._counts, self._boxes = read_answers(path)
+        pictures, self._counts, self._boxes = load_predictions(path)
         self._pictures, self._dataset, self._split = pd.Index(pictures), study.dataset, study.split(job.fold)
 
     def ids(self, part: Part) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from leafdata.core.progress import Progress
 from leafdata.core.words import duration
 from leafdata.study.jobs.plan import Job
-from leafdata.study.jobs.process import News
+from leafdata.study.jobs.process import Event
 
 _WARM_UP_SECONDS = 5
 
@@ -23,24 +23,24 @@ class _Pace:
     score: float | None = None
 
 
-class Clock:
+class EtaTracker:
     def __init__(self, jobs: Sequence[Job], progress: Progress) -> None:
         self._paces = {job.title: _Pace(job.model) for job in jobs}
         self._progress, self._announced, self._lock = progress, False, threading.Lock()
 
     def start(self, job: Job) -> None:
         self._paces[job.title].began = time.monotonic()
-        self._progress.update(job.title, 0, job.order.settings.epochs, "starting")
+        self._progress.update(job.title, 0, job.spec.settings.epochs, "starting")
 
-    def hear(self, job: Job, news: News) -> None:
-        pace, epochs, now = self._paces[job.title], job.order.settings.epochs, time.monotonic()
-        if "said" in news:
-            self._progress.say(f"{job.title}: {news['said']}")
-        pace.score = news.get("score", pace.score)
-        if "epochs" not in news:
+    def hear(self, job: Job, event: Event) -> None:
+        pace, epochs, now = self._paces[job.title], job.spec.settings.epochs, time.monotonic()
+        if "said" in event:
+            self._progress.say(f"{job.title}: {event['said']}")
+        pace.score = event.get("score", pace.score)
+        if "epochs" not in event:
             return
         with self._lock:
-            pace.share = min(news["epochs"] / epochs, 0.999)
+            pace.share = min(event["epochs"] / epochs, 0.999)
             since, share_then = pace.first_step = pace.first_step or (now, pace.share)
             if now - since > _WARM_UP_SECONDS and pace.share > share_then:
                 pace.seconds = since - (pace.began or since) + (now - since) / (pace.share - share_then)

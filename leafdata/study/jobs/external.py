@@ -17,7 +17,7 @@ from leafdata.formats import coco
 from leafdata.formats.read.predictions import Key, read_predictions
 from leafdata.formats.write_images import picture_stems
 from leafdata.study.jobs.plan import Job, Parts
-from leafdata.study.jobs.spec import write_answers
+from leafdata.study.jobs.spec import save_predictions
 from leafdata.study.jobs.staging import picture_names
 
 _CLOCKS_DIFFER_BY = timedelta(minutes=2)
@@ -41,9 +41,9 @@ def note_export(runs: Path, parts: Parts) -> None:
         write_bytes(file, export.model_dump_json().encode())
 
 
-def read_outside(job: Job, runs: Path) -> dict[str, Floats]:
+def read_external(job: Job, runs: Path) -> dict[str, Floats]:
     """The boxes of each val and test picture. They are refused unless they were made on the split as it now stands."""
-    root, file = Path(job.order.model), _export_file(runs, job.parts)
+    root, file = Path(job.spec.model), _export_file(runs, job.parts)
     split, option = (f"fold {job.fold}", f" --fold {job.fold}") if job.fold else ("the hold-out split", "")
     remedy = f"Train anew on `leafdata export OUT --format coco{option}`, or yolo."
     if not file.exists():
@@ -70,9 +70,9 @@ def _is_stale(predictions: Path, answered: set[str], file: Path) -> bool:
     return is_older or any(answered <= test and not current.test <= test for test in earlier)
 
 
-def store_outside(job: Job, found: dict[str, Floats]) -> None:
+def store_external(job: Job, found: dict[str, Floats]) -> None:
     write_json(job.folder.seen, job.seen)
-    write_answers(job.folder.predictions(job.order.predictions), found)
+    save_predictions(job.folder.predictions(job.spec.predictions), found)
 
 
 def _place(root: Path, fold: int | None, names: list[str]) -> Path | None:

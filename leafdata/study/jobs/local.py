@@ -1,4 +1,4 @@
-"""This machine's devices as a place for jobs.
+"""This machine's devices as a backend for jobs.
 
 Jobs side by side use a processor's cores, or a card that a small model leaves idle, far better than one job can.
 """
@@ -14,7 +14,7 @@ from leafdata.core.recipe import Training
 from leafdata.core.words import listed
 from leafdata.detectors.devices import CPU, Device, free_memory
 from leafdata.study.jobs.plan import Job
-from leafdata.study.jobs.process import Listener, News, WorkerProcess
+from leafdata.study.jobs.process import Event, Listener, WorkerProcess
 
 _BYTES_FOR_A_PROCESS = 1.5e9
 _BYTES_FOR_A_PIXEL = 1200  # of a batch in training; enough for a small model
@@ -28,14 +28,14 @@ def guessed_memory(settings: Training) -> float:
 
 
 @dataclass
-class _Seat:
+class _Slot:
     device: Device
     model: str
     shared: bool
     process: WorkerProcess | None = None
 
 
-class Local:
+class LocalBackend:
     """`jobs` counts the whole study: threads change a job's numbers, so they must not depend on what is left."""
 
     def __init__(self, devices: Sequence[Device], settings: Training, jobs: int, threads: int | None) -> None:
@@ -53,7 +53,7 @@ class Local:
         self.description = listed([device.description for device in devices], 8)
         self._room: dict[Device, int] = {}
         self._taken: dict[str, float] = {}  # by a job of each model
-        self._seats: dict[str, _Seat] = {}
+        self._slots: dict[str, _Slot] = {}
         self._alone: set[str] = set()
         self._lock, self._stopped = threading.Lock(), False
 
@@ -65,41 +65,41 @@ class Local:
             elif len(others) >= self._most_on_each or not self._fits(job, others, device):
                 continue
             for title in others:
-                self._seats[title].shared = True
-            self._seats[job.title] = _Seat(device, job.order.model, bool(others))
+                self._slots[title].shared = True
+            self._slots[job.title] = _Slot(device, job.spec.model, bool(others))
             return True
         return False
 
     def _on(self, device: Device) -> list[str]:
-        return [title for title, seat in self._seats.items() if seat.device == device]
+        return [title for title, slot in self._slots.items() if slot.device == device]
 
     def _fits(self, job: Job, others: list[str], device: Device) -> bool:
-        models = [job.order.model, *(self._seats[title].model for title in others)]
+        models = [job.spec.model, *(self._slots[title].model for title in others)]
         needed = sum(self._taken.get(model, self._guess) for model in models)
         return needed <= self._room[device] and self._alone.isdisjoint([job.title, *others])
 
-    def execute(self, job: Job, listener: Listener) -> News:
-        def hear(news: News) -> None:
-            if "memory" in news:
-                self._taken[job.order.model] = max(self._taken.get(job.order.model, 0), _MARGIN * news["memory"])
-            listener(news)
+    def execute(self, job: Job, listener: Listener) -> Event:
+        def hear(event: Event) -> None:
+            if "memory" in event:
+                self._taken[job.spec.model] = max(self._taken.get(job.spec.model, 0), _MARGIN * event["memory"])
+            listener(event)
 
-        seat = self._seats[job.title]
+        slot = self._slots[job.title]
         with self._lock:
             if self._stopped:
                 return {"error": "stopped"}
-            seat.process = WorkerProcess(job.folder, seat.device.name, self._threads)
-        return seat.process.follow(hear)
+            slot.process = WorkerProcess(job.folder, slot.device.name, self._threads)
+        return slot.process.follow(hear)
 
-    def release(self, job: Job, failure: News) -> str:
+    def release(self, job: Job, failure: Event) -> str:
         """A job that ran out of memory beside others gets the device to itself. Its batch is never changed."""
-        again = self._seats.pop(job.title).shared and bool(failure.get("out_of_memory"))
+        again = self._slots.pop(job.title).shared and bool(failure.get("out_of_memory"))
         self._alone |= {job.title} if again else set()
         return "it ran out of memory beside other jobs" if again else ""
 
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-            for seat in self._seats.values():
-                if seat.process:
-                    seat.process.kill()
+            for slot in self._slots.values():
+                if slot.process:
+                    slot.process.kill()

@@ -10,11 +10,11 @@ from leafdata.core.fingerprint import content_hash, fingerprint
 from leafdata.core.recipe import Recipe
 from leafdata.detectors import registry
 from leafdata.detectors.builtin import Yolo, YoloFile
-from leafdata.detectors.yolo_spec import PAPERS, design_of
+from leafdata.detectors.yolo_spec import PAPERS, parse_yolo_spec
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelSpec:
     """`identity` covers its definition and the weights that it starts from. `outside` is a folder of predictions."""
 
     name: str
@@ -26,10 +26,10 @@ class Entrant:
     @property
     def stem(self) -> str:
         """The same however the model was spelt, so that its jobs are found again."""
-        design = design_of(self.detector) if isinstance(registry.lookup(self.detector), Yolo) else None
-        if design is None:
+        spec = parse_yolo_spec(self.detector) if isinstance(registry.lookup(self.detector), Yolo) else None
+        if spec is None:
             return safe_stem(re.split(r"[/\\:]", self.detector.lower().rstrip("/\\"))[-1])
-        return next((paper for paper in PAPERS if design_of(paper) == design), Yolo(design).definition())
+        return next((paper for paper in PAPERS if parse_yolo_spec(paper) == spec), Yolo(spec).definition())
 
 
 def name_and_detector(given: str) -> tuple[str, str]:
@@ -38,7 +38,7 @@ def name_and_detector(given: str) -> tuple[str, str]:
     return (named[1], named[2]) if named and not Path(given).exists() else (given.rstrip("/\\") or given, given)
 
 
-def is_outside(name: str) -> bool:
+def is_external(name: str) -> bool:
     """Whether the name is that of a folder of predictions made elsewhere."""
     return bool(name) and Path(name).is_dir() and registry.lookup(name) is None
 
@@ -54,22 +54,22 @@ def with_weights(names: list[str]) -> list[str]:
 
 def definition_of(given: str) -> str:
     _, name = name_and_detector(given)
-    if not is_outside(name):
+    if not is_external(name):
         return registry.find(name).definition()
     files = sorted(path for path in Path(name).rglob("*") if path.suffix.lower() in (".json", ".txt"))
     return fingerprint([(path.relative_to(name).as_posix(), content_hash(path.read_bytes())) for path in files])
 
 
-def enter(recipe: Recipe) -> list[Entrant]:
-    entrants: dict[str, Entrant] = {}
+def resolve_models(recipe: Recipe) -> list[ModelSpec]:
+    models: dict[str, ModelSpec] = {}
     for given in recipe.models:
         name, detector = name_and_detector(given)
-        outside = is_outside(detector)
+        outside = is_external(detector)
         weights = (
             registry.find(detector).pretrained_weights().absolute() if recipe.train.pretrained and not outside else None
         )
         identity = fingerprint(definition_of(given), weights and content_hash(weights.read_bytes()))
-        if identity in entrants:
-            raise UsageError(f"{entrants[identity].name} and {name} are one model. To repeat a model, use --seeds.")
-        entrants[identity] = Entrant(name, detector, identity, weights, outside)
-    return list(entrants.values())
+        if identity in models:
+            raise UsageError(f"{models[identity].name} and {name} are one model. To repeat a model, use --seeds.")
+        models[identity] = ModelSpec(name, detector, identity, weights, outside)
+    return list(models.values())

@@ -14,8 +14,8 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.recipe import Training
 from leafdata.metrics.matching import detection_cap
-from leafdata.study.jobs.models import Entrant
-from leafdata.study.jobs.spec import JobFolder, Order
+from leafdata.study.jobs.models import ModelSpec
+from leafdata.study.jobs.spec import JobFolder, JobSpec
 
 type Parts = Mapping[str, Dataset]
 
@@ -24,10 +24,10 @@ _TRAIN_SAMPLE = (100, 500)  # as many as are tested, within these bounds
 
 @dataclass(frozen=True)
 class Job:
-    """`model` is its name in the study, which the order's may not be. `fold` is None on the hold-out split."""
+    """`model` is its name in the study, which the spec's may not be. `fold` is None on the hold-out split."""
 
     model: str
-    order: Order
+    spec: JobSpec
     fold: int | None
     folder: JobFolder
     parts: Parts
@@ -35,19 +35,19 @@ class Job:
 
     @property
     def title(self) -> str:
-        return job_title(self.model, self.fold, self.order.seed)
+        return job_title(self.model, self.fold, self.spec.seed)
 
     @property
     def finished(self) -> bool:
-        return self.folder.predictions(self.order.predictions).exists()
+        return self.folder.predictions(self.spec.predictions).exists()
 
     @property
     def seen(self) -> list[str]:
         return sorted({sha256 for part in ("train", "val") for sha256 in self.parts[part].images["original_sha256"]})
 
     @property
-    def questions(self) -> Dataset:
-        return _questions(self.parts)
+    def to_predict(self) -> Dataset:
+        return _to_predict(self.parts)
 
 
 def job_title(model: str, fold: int | None, seed: int) -> str:
@@ -55,31 +55,31 @@ def job_title(model: str, fold: int | None, seed: int) -> str:
 
 
 def plan_jobs(
-    entrants: Sequence[Entrant], settings: Training, splits: Mapping[int | None, Parts], seeds: int, runs: Path
+    models: Sequence[ModelSpec], settings: Training, splits: Mapping[int | None, Parts], seeds: int, runs: Path
 ) -> list[Job]:
     """A job's folder is named by a fingerprint of all that shapes the model, and nothing else."""
     jobs = []
     for fold, parts in splits.items():
         _require_boxes(parts, fold)
-        classes, asked = list(parts["train"].classes), _questions(parts)
+        classes, asked = list(parts["train"].classes), _to_predict(parts)
         contents = _contents(parts["train"]), _contents(parts["val"], marked=True), classes
-        data, lesson = fingerprint(*contents), fingerprint(*contents, settings.model_dump())
+        data, training = fingerprint(*contents), fingerprint(*contents, settings.model_dump())
         most_boxes = detection_cap(asked.boxes)
         answers = fingerprint(sorted(asked.images["sha256"]), most_boxes)
         for seed in range(seeds):
-            for entrant in (each for each in entrants if not (seed and each.outside)):
-                name = f"{entrant.stem}-{fingerprint(entrant.identity, lesson, seed)}"
-                order = Order(
-                    model=entrant.detector,
+            for model in (each for each in models if not (seed and each.outside)):
+                name = f"{model.stem}-{fingerprint(model.identity, training, seed)}"
+                spec = JobSpec(
+                    model=model.detector,
                     seed=seed,
                     settings=settings,
                     classes=classes,
                     data=data,
                     predictions=answers,
                     most_boxes=most_boxes,
-                    pretrained=entrant.pretrained,
+                    pretrained=model.pretrained,
                 )
-                jobs.append(Job(entrant.name, order, fold, JobFolder(runs / "jobs" / name), parts, entrant.outside))
+                jobs.append(Job(model.name, spec, fold, JobFolder(runs / "jobs" / name), parts, model.outside))
     return jobs
 
 
@@ -97,7 +97,7 @@ def train_sample(parts: Parts) -> Dataset:
     return parts["train"].where(images.index.to_series().isin(chosen.index))
 
 
-def _questions(parts: Parts) -> Dataset:
+def _to_predict(parts: Parts) -> Dataset:
     asked = [parts["val"], parts["test"], train_sample(parts)]
     return replace(
         asked[0], images=pd.concat(each.images for each in asked), boxes=pd.concat(each.boxes for each in asked)

@@ -11,8 +11,8 @@ from leafdata.core.processes import end_children
 from leafdata.study.jobs.spec import JobFolder
 
 # `epochs` done, val `score`, `memory` taken, something `said`, or an `error` and whether it was `out_of_memory`.
-type News = dict[str, Any]
-type Listener = Callable[[News], None]
+type Event = dict[str, Any]
+type Listener = Callable[[Event], None]
 
 
 class WorkerProcess:
@@ -27,13 +27,13 @@ class WorkerProcess:
                 env=os.environ | {"OMP_NUM_THREADS": str(threads), "PYTHONUTF8": "1"},
             )
 
-    def follow(self, listener: Listener) -> News:
-        """Pass on its news until it ends, and return that of its failure, if it failed."""
-        failure: News = {}
+    def follow(self, listener: Listener) -> Event:
+        """Pass on its events until it ends, and return that of its failure, if it failed."""
+        failure: Event = {}
         with self._process as process:
-            for news in map(json.loads, process.stdout or ()):
-                failure = news if "error" in news else failure
-                listener(news)
+            for event in map(json.loads, process.stdout or ()):
+                failure = event if "error" in event else failure
+                listener(event)
         if failure or not process.returncode:
             return failure
         how = (

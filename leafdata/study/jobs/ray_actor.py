@@ -1,4 +1,4 @@
-"""A job's stay on another machine. Its folder comes as bytes, and whatever changes there goes back as bytes."""
+"""Runs a job on a Ray node. Its folder comes as bytes, and whatever changes there goes back as bytes."""
 
 import queue
 import shutil
@@ -8,21 +8,21 @@ from importlib.metadata import version
 from pathlib import Path
 
 from leafdata.core.files import write_bytes
-from leafdata.study.jobs.process import News, WorkerProcess
-from leafdata.study.jobs.spec import JobFolder, Order
+from leafdata.study.jobs.process import Event, WorkerProcess
+from leafdata.study.jobs.spec import JobFolder, JobSpec
 
 type Files = dict[str, bytes]
 
 BROUGHT = "brought"  # the folder of files that lay outside the job's: a model's own, and pretrained weights
 
 
-class Visit:
+class RayActor:
     """Runs as a Ray actor, but knows nothing of Ray."""
 
     def __init__(self) -> None:
         self._job = JobFolder(Path(tempfile.mkdtemp(prefix="leafdata-job-")))
-        self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
-        self._failure: list[News] = []
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._failure: list[Event] = []
         self._sent: dict[Path, tuple[int, int, int]] = {}
 
     def version(self) -> str:
@@ -33,25 +33,29 @@ class Visit:
             write_bytes(self._job.path / name, data)
 
     def start(self, device: str, threads: int) -> None:
-        order, brought = Order.model_validate_json(self._job.order.read_bytes()), self._job.path / BROUGHT
+        spec, brought = JobSpec.model_validate_json(self._job.spec.read_bytes()), self._job.path / BROUGHT
         model = (
-            order.model.replace(f"{BROUGHT}/", f"{brought}/", 1)
-            if order.model.startswith(f"{BROUGHT}/")
-            else order.model
+            spec.model.replace(f"{BROUGHT}/", f"{brought}/", 1) if spec.model.startswith(f"{BROUGHT}/") else spec.model
         )
-        weights = order.pretrained and self._job.path / order.pretrained
+        weights = spec.pretrained and self._job.path / spec.pretrained
         write_bytes(
-            self._job.order, order.model_copy(update={"model": model, "pretrained": weights}).model_dump_json().encode()
+            self._job.spec, spec.model_copy(update={"model": model, "pretrained": weights}).model_dump_json().encode()
         )
         self._changed()
         self._process = WorkerProcess(self._job, device, threads)
-        threading.Thread(target=lambda: self._failure.append(self._process.follow(self._news.put)), daemon=True).start()
+        threading.Thread(
+            target=lambda: self._failure.append(self._process.follow(self._events.put)), daemon=True
+        ).start()
 
-    def report(self) -> tuple[list[News], Files, News | None]:
-        """The news and files since the last call and, once it has ended, the news of its failure, empty if none."""
+    def report(self) -> tuple[list[Event], Files, Event | None]:
+        """The events and files since the last call and, once it has ended, its failure, which is empty if none."""
         ended = next(iter(self._failure), None)
-        news = [self._news.get() for _ in range(self._news.qsize())]
-        return news, {path.relative_to(self._job.path).as_posix(): path.read_bytes() for path in self._changed()}, ended
+        events = [self._events.get() for _ in range(self._events.qsize())]
+        return (
+            events,
+            {path.relative_to(self._job.path).as_posix(): path.read_bytes() for path in self._changed()},
+            ended,
+        )
 
     def _changed(self) -> list[Path]:
         """In the order of writing, so that a checkpoint never arrives before the weights that it counts on."""

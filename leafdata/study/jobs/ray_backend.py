@@ -1,4 +1,4 @@
-"""A Ray cluster as a place for jobs. It needs no shared file system: each checkpoint comes back to this machine."""
+"""A Ray cluster as a backend for jobs. It needs no shared file system: each checkpoint comes back to this machine."""
 
 import importlib.util
 import logging
@@ -20,8 +20,8 @@ from leafdata.core.offline import silence_dependencies
 from leafdata.core.words import counted
 from leafdata.detectors import registry
 from leafdata.study.jobs.plan import Job
-from leafdata.study.jobs.process import Listener, News
-from leafdata.study.jobs.ray_actor import BROUGHT, Files, Visit
+from leafdata.study.jobs.process import Event, Listener
+from leafdata.study.jobs.ray_actor import BROUGHT, Files, RayActor
 
 _TRIES = 4
 _FILES_AT_ONCE = 200
@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_REPORTS = 1
 
 
 @contextmanager
-def connected(address: str, jobs: int, use_gpus: bool, threads: int | None) -> Iterator[Cluster]:
+def connected(address: str, jobs: int, use_gpus: bool, threads: int | None) -> Iterator[RayBackend]:
     if not importlib.util.find_spec("ray"):
         raise LeafdataError('--ray needs an extra, here and on every node. In leafdata\'s folder: pip install ".[ray]"')
     _require_listener(address)
@@ -48,7 +48,7 @@ def connected(address: str, jobs: int, use_gpus: bool, threads: int | None) -> I
             f"Ray at {address} cannot be joined: {str(error).strip().splitlines()[0]}{token}"
         ) from error
     try:
-        yield Cluster(ray, jobs, use_gpus, threads)
+        yield RayBackend(ray, jobs, use_gpus, threads)
     finally:
         if ours:
             ray.shutdown()
@@ -71,7 +71,7 @@ def _require_listener(address: str) -> None:
         ) from error
 
 
-class Cluster:
+class RayBackend:
     """Each job has a GPU to itself if the cluster has any, and otherwise a share of the cores."""
 
     def __init__(self, ray: Any, jobs: int, use_gpus: bool, threads: int | None) -> None:
@@ -89,7 +89,7 @@ class Cluster:
         if not room:
             raise UsageError(f"--threads {threads}: no node of the cluster has that many cores.")
         self._ray, self._device, self.most_at_once = ray, "cuda:0" if with_gpus else "cpu", min(jobs, int(room))
-        self._visit = ray.remote(num_cpus=self._threads, num_gpus=int(bool(with_gpus)))(Visit)
+        self._actor = ray.remote(num_cpus=self._threads, num_gpus=int(bool(with_gpus)))(RayActor)
         self.description = f"the {'GPUs' if with_gpus else 'CPUs'} of {counted(len(with_gpus or nodes), 'Ray node')}"
         self._admitted, self._tries, self._stopped = 0, Counter[str](), threading.Event()
 
@@ -98,15 +98,15 @@ class Cluster:
         self._admitted += fits
         return fits
 
-    def release(self, job: Job, failure: News) -> str:
+    def release(self, job: Job, failure: Event) -> str:
         self._admitted -= 1
         self._tries[job.title] += 1
         return str(failure["error"]) if failure.get("node_lost") and self._tries[job.title] < _TRIES else ""
 
-    def execute(self, job: Job, listener: Listener) -> News:
-        visit, errors = self._visit.remote(), self._ray.exceptions
+    def execute(self, job: Job, listener: Listener) -> Event:
+        actor, errors = self._actor.remote(), self._ray.exceptions
         try:
-            return self._follow(visit, job, listener)
+            return self._follow(actor, job, listener)
         except errors.RayTaskError as error:
             return {"error": f"on its node: {error.cause}"}
         except errors.RayError as error:
@@ -115,21 +115,21 @@ class Cluster:
             return {"error": "its node was lost", "node_lost": True}
         finally:
             with suppress(errors.RayError):
-                self._ray.get(visit.leave.remote(), timeout=5)
-            self._ray.kill(visit)
+                self._ray.get(actor.leave.remote(), timeout=5)
+            self._ray.kill(actor)
 
-    def _follow(self, visit: Any, job: Job, listener: Listener) -> News:
-        if (theirs := self._answer(visit.version.remote())) != version("leafdata"):
+    def _follow(self, actor: Any, job: Job, listener: Listener) -> Event:
+        if (theirs := self._answer(actor.version.remote())) != version("leafdata"):
             return {"error": f"its node has leafdata {theirs}, and this machine {version('leafdata')}"}
-        for files in _luggage(job):
-            self._answer(visit.receive.remote(files))
-        self._answer(visit.start.remote(self._device, self._threads))
+        for files in _job_files(job):
+            self._answer(actor.receive.remote(files))
+        self._answer(actor.start.remote(self._device, self._threads))
         while not self._stopped.wait(_SECONDS_BETWEEN_REPORTS):
-            news, files, ended = self._answer(visit.report.remote())
+            events, files, ended = self._answer(actor.report.remote())
             for name, data in files.items():
                 write_bytes(job.folder.path / name, data)
-            for each in news:
-                listener(each)
+            for event in events:
+                listener(event)
             if ended is not None:
                 return dict(ended)
         return {"error": "stopped"}
@@ -145,9 +145,9 @@ class Cluster:
         self._stopped.set()
 
 
-def _luggage(job: Job) -> Iterator[Files]:
-    """The job's folder, then the files that its order names, and the order as it reads with those beside it."""
-    root, order = job.folder.path, job.order
+def _job_files(job: Job) -> Iterator[Files]:
+    """The job's folder, then the files that its spec names, and the spec as it reads with those beside it."""
+    root, spec = job.folder.path, job.spec
     paths = [
         path
         for path in root.rglob("*")
@@ -155,11 +155,11 @@ def _luggage(job: Job) -> Iterator[Files]:
     ]
     for some in batched(paths, _FILES_AT_ONCE):
         yield {path.relative_to(root).as_posix(): path.read_bytes() for path in some}
-    if file := registry.file_of(order.model):
+    if file := registry.file_of(spec.model):
         yield {f"{BROUGHT}/{file.name}": file.read_bytes()}
-        order = order.model_copy(update={"model": f"{BROUGHT}/{order.model[order.model.rindex(file.name) :]}"})
-    if weights := order.pretrained:
+        spec = spec.model_copy(update={"model": f"{BROUGHT}/{spec.model[spec.model.rindex(file.name) :]}"})
+    if weights := spec.pretrained:
         beside = [weights, *weights.parent.glob("config.json")]  # as Hugging Face keeps them
         yield {f"{BROUGHT}/weights/{path.name}": path.read_bytes() for path in beside}
-        order = order.model_copy(update={"pretrained": Path(BROUGHT, "weights", weights.name)})
-    yield {job.folder.order.name: order.model_dump_json().encode()}
+        spec = spec.model_copy(update={"pretrained": Path(BROUGHT, "weights", weights.name)})
+    yield {job.folder.spec.name: spec.model_dump_json().encode()}

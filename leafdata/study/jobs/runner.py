@@ -11,13 +11,13 @@ from filelock import FileLock, Timeout
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.progress import Progress
-from leafdata.study.jobs.eta import Clock
+from leafdata.study.jobs.eta import EtaTracker
 from leafdata.study.jobs.plan import Job
-from leafdata.study.jobs.process import Listener, News
+from leafdata.study.jobs.process import Event, Listener
 from leafdata.study.jobs.staging import staged
 
 
-class Place(Protocol):
+class Backend(Protocol):
     """Where jobs run: this machine's devices, or a cluster."""
 
     description: str
@@ -26,49 +26,49 @@ class Place(Protocol):
     def admit(self, job: Job) -> bool:
         """Set room aside for the job, if there is any now."""
 
-    def execute(self, job: Job, listener: Listener) -> News:
-        """Run an admitted job, whose folder has been filled. Returns the news of its failure, if any."""
+    def execute(self, job: Job, listener: Listener) -> Event:
+        """Run an admitted job, whose folder has been filled. Returns the event of its failure, if any."""
 
-    def release(self, job: Job, failure: News) -> str:
+    def release(self, job: Job, failure: Event) -> str:
         """Take its room back, and say why it should be run again, if it should."""
 
     def stop(self) -> None:
         """End all jobs now."""
 
 
-def run_jobs(jobs: Sequence[Job], place: Place, cache: Path, progress: Progress) -> dict[str, str]:
+def run_jobs(jobs: Sequence[Job], backend: Backend, cache: Path, progress: Progress) -> dict[str, str]:
     """Run them all, and return the cause of each failure by the name of the job's folder."""
-    clock, waiting, failures = Clock(jobs, progress), list(jobs), dict[str, str]()
-    running: dict[Future[News], Job] = {}
-    with ThreadPoolExecutor(place.most_at_once) as pool:
+    eta, waiting, failures = EtaTracker(jobs, progress), list(jobs), dict[str, str]()
+    running: dict[Future[Event], Job] = {}
+    with ThreadPoolExecutor(backend.most_at_once) as pool:
         try:
             while waiting or running:
-                for job in list(filter(place.admit, waiting)):
+                for job in list(filter(backend.admit, waiting)):
                     waiting = [other for other in waiting if other is not job]
-                    clock.start(job)
-                    running[pool.submit(_run, job, place, cache, partial(clock.hear, job))] = job
+                    eta.start(job)
+                    running[pool.submit(_run, job, backend, cache, partial(eta.hear, job))] = job
                 time.sleep(0.05)  # Windows delivers no Ctrl-C to a thread that waits on a lock
                 for future in [future for future in running if future.done()]:
                     job, failure = running.pop(future), future.result()
-                    if cause := place.release(job, failure):
+                    if cause := backend.release(job, failure):
                         progress.say(f"{job.title}: {cause}, so it will go on from its last epoch.")
                         waiting.insert(0, job)
                         continue
-                    clock.finish(job, failure.get("error", ""))
+                    eta.finish(job, failure.get("error", ""))
                     failures |= {job.folder.path.name: failure["error"]} if failure else {}
         finally:
-            place.stop()
+            backend.stop()
     return failures
 
 
-def _run(job: Job, place: Place, cache: Path, listener: Listener) -> News:
+def _run(job: Job, backend: Backend, cache: Path, listener: Listener) -> Event:
     try:
         job.folder.path.mkdir(parents=True, exist_ok=True)
         with FileLock(job.folder.lock, timeout=5):  # time for the worker of a killed command to end
             if job.finished:
                 return {}
             with staged(job, cache):
-                failure = place.execute(job, listener)
+                failure = backend.execute(job, listener)
     except Timeout:
         return {"error": "another command is running this very job"}
     except (OSError, LeafdataError) as error:

@@ -15,7 +15,7 @@ from leafdata.core.recipe import Training
 from leafdata.detectors.base import CHECKPOINT_FILE
 
 
-class Order(BaseModel):
+class JobSpec(BaseModel):
     """`job.json`. `data` is a fingerprint of what is learnt from, and `predictions` names the file to write."""
 
     model: str
@@ -33,7 +33,7 @@ class JobFolder:
     path: Path
 
     @property
-    def order(self) -> Path:
+    def spec(self) -> Path:
         return self.path / "job.json"
 
     @property
@@ -47,7 +47,7 @@ class JobFolder:
         return self.data / "val.json"
 
     @property
-    def questions(self) -> Path:
+    def to_predict(self) -> Path:
         """The pictures to predict on, without labels. It is removed when the job ends."""
         return self.path / "questions"
 
@@ -86,14 +86,14 @@ class JobFolder:
         return self.path / f"predictions-{name}.npz"
 
 
-def write_answers(path: Path, found: Mapping[str, Floats]) -> None:
+def save_predictions(path: Path, found: Mapping[str, Floats]) -> None:
     """For each picture, rows of corners in shares of its sides, score and class."""
     buffer, counts = io.BytesIO(), [len(boxes) for boxes in found.values()]
     np.savez_compressed(buffer, pictures=list(found), counts=counts, boxes=np.concatenate(list(found.values())))
     write_bytes(path, buffer.getbuffer(), durably=True)
 
 
-def read_answers(path: Path) -> tuple[NDArray[np.str_], NDArray[np.int64], Floats]:
+def load_predictions(path: Path) -> tuple[NDArray[np.str_], NDArray[np.int64], Floats]:
     """The pictures' names, how many boxes each has, and all the boxes."""
     with np.load(path) as stored:
         return stored["pictures"], stored["counts"], stored["boxes"]

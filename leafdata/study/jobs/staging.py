@@ -20,21 +20,21 @@ def staged(job: Job, cache: Path) -> Iterator[None]:
     folder = job.folder
 
     def clear() -> None:
-        for tree in (folder.data, folder.questions):
+        for tree in (folder.data, folder.to_predict):
             shutil.rmtree(tree, ignore_errors=True)
 
     def prepared(dataset: Dataset) -> Dataset:
-        return _named_by_content(at_size(dataset, job.order.settings.imgsz, cache))
+        return _named_by_content(at_size(dataset, job.spec.settings.imgsz, cache))
 
     clear()
     try:
-        write_bytes(folder.order, job.order.model_dump_json(indent=2).encode())
+        write_bytes(folder.spec, job.spec.model_dump_json(indent=2).encode())
         if not folder.receipt.exists():
             write_json(folder.seen, job.seen)
             parts = {part: prepared(job.parts[part]) for part in ("train", "val")}
             yolo.write(parts, folder.data)
             write_json(folder.val_truth, _truth(parts["val"]))
-        write_pictures(prepared(job.questions), folder.questions)
+        write_pictures(prepared(job.to_predict), folder.to_predict)
         yield
     finally:
         clear()

@@ -1,6 +1,6 @@
 """Runs one job in a process of its own: `python -m leafdata.study.jobs.worker FOLDER DEVICE THREADS PARENT`.
 
-Standard output carries a line of JSON for each piece of news. Everything that libraries print goes to standard error.
+Standard output carries a line of JSON for each event. Everything that libraries print goes to standard error.
 """
 
 import atexit
@@ -23,60 +23,60 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_json
 from leafdata.core.processes import end_children, end_with
 from leafdata.detectors import registry
-from leafdata.detectors.base import Detector, Lesson, Predictor
+from leafdata.detectors.base import Detector, Predictor, TrainContext
 from leafdata.detectors.devices import choose_device, memory_taken
 from leafdata.detectors.predict import predict_files
 from leafdata.metrics.average_precision import mean_average_precisions
 from leafdata.metrics.matching import match
-from leafdata.study.jobs.process import Listener, News
-from leafdata.study.jobs.spec import JobFolder, Order, write_answers
+from leafdata.study.jobs.process import Event, Listener
+from leafdata.study.jobs.spec import JobFolder, JobSpec, save_predictions
 
 _STEPS_TO_FULL_MEMORY = 3
-_SECONDS_BETWEEN_NEWS = 0.25
+_SECONDS_BETWEEN_EVENTS = 0.25
 
 
 class Work:
     def __init__(self, job: JobFolder, device: str, threads: int, tell: Listener) -> None:
         self._job, self._device, self._threads, self._tell = job, device, threads, tell
-        self._order = Order.model_validate_json(job.order.read_bytes())
-        self._steps, self._epochs, self._last_news = 0, 0.0, 0.0
+        self._spec = JobSpec.model_validate_json(job.spec.read_bytes())
+        self._steps, self._epochs, self._last_event = 0, 0.0, 0.0
 
     def run(self) -> None:
-        job, order, detector = self._job, self._order, registry.find(self._order.model)
+        job, spec, detector = self._job, self._spec, registry.find(self._spec.model)
         print(
-            f"{time.strftime('%F %T')} {order.model}, seed {order.seed}, on {self._device} of {platform.node()}",
+            f"{time.strftime('%F %T')} {spec.model}, seed {spec.seed}, on {self._device} of {platform.node()}",
             flush=True,
         )
         if not job.receipt.exists():
             self._train(detector)
-        paths = sorted(job.questions.iterdir())
+        paths = sorted(job.to_predict.iterdir())
         found = predict_files(
-            detector.load(job.model, self._device, order.most_boxes), paths, order.settings, len(order.classes)
+            detector.load(job.model, self._device, spec.most_boxes), paths, spec.settings, len(spec.classes)
         )
-        write_answers(
-            job.predictions(order.predictions),
+        save_predictions(
+            job.predictions(spec.predictions),
             {path.stem: boxes for path, (boxes, _) in zip(paths, found, strict=True)},
         )
 
     def _train(self, detector: Detector) -> None:
-        job, order, started = self._job, self._order, time.monotonic()
+        job, spec, started = self._job, self._spec, time.monotonic()
         job.model.mkdir(exist_ok=True)
         for path in job.model.glob("*.partial"):
             path.unlink()
-        lesson = Lesson(
+        context = TrainContext(
             data=job.data,
-            classes=order.classes,
+            classes=spec.classes,
             out=job.model,
-            settings=order.settings,
-            seed=order.seed,
-            pretrained=order.pretrained,
+            settings=spec.settings,
+            seed=spec.seed,
+            pretrained=spec.pretrained,
             device=self._device,
             threads=self._threads,
-            most_boxes=order.most_boxes,
+            most_boxes=spec.most_boxes,
             on_progress=self._progress,
             score=self._score_on_val,
         )
-        facts = detector.train(lesson)
+        facts = detector.train(context)
         versions = {name: version(name) for name in ("leafdata", "torch", "torchvision", "ultralytics")}
         run_on = {"device": self._device, "hardware": choose_device(self._device).description, "threads": self._threads}
         seconds = round(time.monotonic() - started, 1)
@@ -88,14 +88,14 @@ class Work:
         self._steps, self._epochs = self._steps + 1, float(epochs)
         if self._steps == 1 and epochs > 1 and self._job.checkpoint.exists():
             self._tell({"said": f"resumed after epoch {math.ceil(epochs) - 1}"})
-        if time.monotonic() - self._last_news > _SECONDS_BETWEEN_NEWS:
-            self._last_news = time.monotonic()
+        if time.monotonic() - self._last_event > _SECONDS_BETWEEN_EVENTS:
+            self._last_event = time.monotonic()
             memory = {"memory": memory_taken(self._device)} if self._steps >= _STEPS_TO_FULL_MEMORY else {}
             self._tell({"epochs": self._epochs, **memory})
 
     def _score_on_val(self, predictor: Predictor) -> dict[str, float]:
         paths = sorted((self._job.data / "val" / "images").iterdir())
-        answers = predict_files(predictor, paths, self._order.settings, len(self._order.classes))
+        answers = predict_files(predictor, paths, self._spec.settings, len(self._spec.classes))
         found = [boxes * (*size, *size, 1, 1) for boxes, size in answers]
         predictions = pd.DataFrame(np.concatenate(found), columns=[*CORNERS, "score", "class"]).astype({"class": int})
         predictions["image_id"] = np.repeat([path.stem for path in paths], list(map(len, found)))
@@ -105,7 +105,7 @@ class Work:
         return scores
 
 
-def _news_of(error: Exception) -> News:
+def _failure_event(error: Exception) -> Event:
     if isinstance(error, MemoryError) or any(
         words in str(error) for words in ("out of memory", "can't allocate memory")
     ):
@@ -119,13 +119,13 @@ def main(folder: str, device: str, threads: str, parent: str) -> int:
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
 
-    def tell(news: object) -> None:
-        print(json.dumps(news), file=channel)
+    def tell(event: object) -> None:
+        print(json.dumps(event), file=channel)
 
     try:
         Work(JobFolder(Path(folder)), device, int(threads), tell).run()
     except Exception as error:  # noqa: BLE001  whatever a detector raises is this job's failure, not the study's
-        tell(_news_of(error))
+        tell(_failure_event(error))
         traceback.print_exc()
         return 1
     finally:
