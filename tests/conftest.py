@@ -6,8 +6,8 @@ from pathlib import Path
 import hypothesis
 import psutil
 import pytest
-from making import field, write
-from studies import MARKUP, MODELS, STUDY
+from helpers.datasets import field, write
+from helpers.studies import MARKUP, MODELS, STUDY
 
 import leafdata
 from leafdata.core.offline import silence_dependencies

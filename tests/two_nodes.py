@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from test_running import JOBS, wait_for
+from helpers.processes import JOBS, wait_for
 
 ADDRESS = "127.0.0.1:6379"
 

@@ -4,8 +4,8 @@ import os
 import shutil
 from functools import partial
 
-import known_copies
-from making import tables
+from helpers import known_copies
+from helpers.datasets import tables
 
 from benchmarks import sources
 from benchmarks.timing import api, best_of, cli, mongodb, peer, print_row, scratch

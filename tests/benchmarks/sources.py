@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from altering import heavily_altered
+from helpers.copies import heavily_altered
 
 from benchmarks.guessing import usual_boxes
 from leafdata.core.files import new_folder

@@ -1,0 +1,131 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers.datasets import by_path, labelled, voc, write
+from helpers.photos import LEAF, blurred, source
+from lxml import html
+from PIL import Image
+
+import leafdata
+
+
+def gained(*gains):
+    return lambda picture: Image.fromarray((np.asarray(picture) * np.array(gains)).clip(0, 255).astype(np.uint8))
+
+
+def shaken(picture):
+    smears = [np.roll(np.asarray(picture), (step, step), (0, 1)) for step in range(12)]
+    return Image.fromarray(np.mean(smears, axis=0).astype(np.uint8))
+
+
+def with_leaf(backdrop, leaf):
+    backdrop.paste(leaf.crop(LEAF), LEAF)
+    return backdrop
+
+
+def findings(**options):
+    found = leafdata.check(**options).findings
+    return set(zip(found["finding"], (Path(file).stem for file in found["file"]), strict=True))
+
+
+def test_each_poor_photo_is_found_and_no_good_one():
+    changes = {
+        "soft": blurred,
+        "shaken": shaken,
+        "soft leaf": lambda picture: with_leaf(picture, blurred(picture)),
+        "bright": gained(2.4),
+        "dark": gained(0.25),
+        "warm": gained(1.3, 1, 0.65),
+        "blue": gained(0.7, 0.9, 1.35),
+        "small": lambda picture: picture.resize((96, 96), Image.Resampling.NEAREST),
+        "soft backdrop": lambda picture: with_leaf(blurred(picture), picture),
+        "black backdrop": lambda picture: with_leaf(gained(0)(picture), picture),
+        "white backdrop": lambda picture: with_leaf(gained(9)(picture), picture),
+        "yellowed leaf": lambda picture: with_leaf(picture, gained(1.7, 1.1, 0.6)(picture)),
+    }
+    leafdata.ingest(source(changes))
+    assert findings() == {
+        *(("blur", stem) for stem in ("soft", "shaken", "soft leaf")),
+        ("overexposed", "bright"),
+        ("underexposed", "dark"),
+        ("colour-cast", "warm"),
+        ("colour-cast", "blue"),
+        ("tiny", "small"),
+    }
+    assert set(by_path("excluded").values()) == {""}
+
+
+def test_photos_are_judged_against_their_own_source():
+    leafdata.ingest([source({}), source({}, gained(0.45, 0.35, 0.25), "dusk")])
+    assert findings() == set()
+
+
+def test_faulty_boxes():
+    boxes = {
+        "twice": [("rust", 10, 10, 50, 50), ("rust", 10, 11, 50, 50)],
+        "neighbours": [("rust", 10, 10, 50, 50), ("rust", 20, 10, 60, 50)],
+        "sliver": [("rust", 10, 10, 11, 60)],
+        "speck": [("rust", 10, 10, 12.5, 12.5)],
+    }
+    files = {
+        f"{stem}.{kind}": content for stem, own in boxes.items() for kind, content in (("jpg", ...), ("xml", voc(*own)))
+    }
+    leafdata.ingest(write("source", files))
+    about_boxes = {"repeated-box", "sliver", "small-box"}
+    at_640, at_128 = ({pair for pair in findings(imgsz=side) if pair[0] in about_boxes} for side in (640, 128))
+    assert at_640 == {("repeated-box", "twice"), ("sliver", "sliver")}
+    assert at_128 == at_640 | {("small-box", "speck")}
+
+
+def test_findings_about_whole_classes():
+    lesions = labelled("lesions", {f"a{n}": ["rust", "scab"] if n < 3 else ["rust", "mildew"] for n in range(15)})
+    whole = voc(("rust", 2, 2, 98, 78), ("mildew", 10, 10, 40, 40))
+    leaves = write(
+        "leaves", {f"b{n}.{kind}": whole if kind == "xml" else ... for n in range(12) for kind in ("jpg", "xml")}
+    )
+    leafdata.ingest([lesions, leaves])
+    assert leafdata.check().classes[["finding", "class", "images"]].to_numpy().tolist() == [
+        ["rare-class", "scab", 3],
+        ["mixed-scale", "rust", 12],
+        ["single-source", "scab", 3],
+    ]
+
+
+def test_a_finding_is_excluded_and_included_with_its_reason():
+    leafdata.ingest(source({"soft": blurred, "dark": gained(0.25)}))
+    leafdata.exclude(findings=["blur", "underexposed"], reason="screened")
+    assert {path: why for path, why in by_path("excluded").items() if why} == {
+        "soft.jpg": "blur: screened",
+        "dark.jpg": "underexposed: screened",
+    }
+    assert findings() == set()
+    leafdata.include(findings=["blur"])
+    assert findings() == {("blur", "soft")}
+    leafdata.include("dark.jpg")
+    assert set(by_path("excluded").values()) == {""}
+
+
+def test_the_page_shows_each_class_and_keeps_names_as_text():
+    leafdata.ingest(labelled("source", {f"a&b{n}": ["&lt;script&gt;", "rust"] for n in range(3)}))
+    page = html.parse(leafdata.check(out="page.html").page)
+    assert not page.xpath("//script")
+    assert [title.strip() for title in page.xpath("//h3/text()")] == ["<script>", "rust"]
+    assert len(page.xpath("//svg")) == 2
+    assert {address[:15] for address in page.xpath("//@src")} == {"data:image/jpeg"}
+
+
+def test_a_damaged_cache_is_named_and_deleting_it_changes_no_result():
+    leafdata.ingest(source({"soft": blurred, "large": lambda picture: picture.resize((1600, 1600))}))
+    before, cache = findings(), Path("leafdata-workspace/cache")
+    next(cache.glob("*.sqlite")).write_bytes(b"x" * 999)
+    with pytest.raises(leafdata.LeafdataError, match=r"measures.*safe to delete"):
+        findings()
+    shutil.rmtree(cache)
+    assert findings() == before
+
+
+def test_backgrounds_alone_can_be_checked():
+    leafdata.ingest(labelled("source", {"a": [], "b": []}))
+    assert leafdata.check().images == 2

@@ -1,0 +1,115 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers.datasets import texture
+from helpers.networks import batch, network, stock_checkpoint, train_context
+
+from leafdata import LeafdataError
+from leafdata.detectors import registry
+from leafdata.detectors.networks import export, factory
+from leafdata.detectors.networks.grad_cam import heat_map
+from leafdata.detectors.networks.inference import NetworkPredictor
+from leafdata.detectors.yolo_spec import FAMILY_OF
+
+PICTURE = np.asarray(texture(1, (128, 96)))
+
+
+def test_every_stock_name_has_a_configuration():
+    assert all(registry.find(name).configuration(2, 64)["head"] for name in FAMILY_OF)
+
+
+@pytest.mark.parametrize("name", ["yolov8n", "yolov10n", "rtdetr-l"])
+def test_boxes_are_those_of_ultralytics_own_predictor(name):
+    from ultralytics.models.rtdetr import RTDETRPredictor
+    from ultralytics.models.yolo.detect import DetectionPredictor
+
+    detector, pixels = registry.find(name), np.asarray(texture(1, (128, 128))) if name == "rtdetr-l" else PICTURE
+    detector.train(train_context("model"))
+    (ours,) = detector.load(Path("model"), "cpu", 300)([pixels])
+
+    inner = factory.load(Path("model")).inner
+    options = {"imgsz": 128, "conf": 0.001, "rect": False, "save": False, "nms": False if inner.end2end else None}
+    predictor = (RTDETRPredictor if name.startswith("rtdetr") else DetectionPredictor)(overrides=options)
+    theirs = predictor(pixels[..., ::-1].copy(), inner)[0].boxes.data.numpy()
+    theirs[:, :4] = theirs[:, :4].clip(0, pixels.shape[1::-1] * 2)
+    assert len(theirs)
+    for box in theirs[:5]:
+        assert np.abs(ours - box).max(axis=1).min() < 0.05
+
+
+def calibrated(name):
+    """An untrained network whose boxes depend on the picture, as a trained one's do."""
+    made = network(name)
+    for layer in made.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    pictures = [np.asarray(texture(seed, (128, 96))) for seed in range(12)]  # with fewer, rounding errors are amplified
+    loss = made.loss(batch() | {"img": NetworkPredictor(made, "cpu", 300).squared(pictures)[0]}, 0)
+    loss.backward()
+    assert all(each.grad.isfinite().all() for each in made.parameters() if each.grad is not None)
+    factory.save(made, Path())
+    return registry.find(name).load(Path(), "cpu", 300)
+
+
+@pytest.mark.parametrize(
+    "name", ["cm-yolo", "cfnet-yolo", "bed-yolo", "yolo-sew", "faster-rcnn-mobile", "retinanet", "ssd", "detr"]
+)
+def test_each_family_reloads_explains_itself_and_exports(name):
+    predictor = calibrated(name)
+    expected = predictor([PICTURE])
+    heat = heat_map(predictor, PICTURE, 0.5)
+    assert (heat.shape, heat.min() >= 0, heat.max() <= 1) == ((96, 128), True, True)
+    predictor.engine = export.onnx_engine(export.to_onnx(predictor, PICTURE[:, ::-1].copy(), ["rust", "scab"]))
+    exported = predictor([PICTURE])
+    assert export.largest_gaps(expected, exported)[0] > 0
+    exported[0][:, 0] += 1
+    with pytest.raises(LeafdataError, match="differ from PyTorch's"):
+        export.largest_gaps(expected, exported)
+
+
+def test_stock_weights_find_their_layers_in_a_modified_model(monkeypatch):
+    monkeypatch.setenv("LEAFDATA_WEIGHTS", ".")
+    stock_checkpoint("yolov8n", "yolov8n.pt")
+    file, made = registry.find("cm-yolo").pretrained_weights(), network("cm-yolo", classes=5)
+    own = made.inner.state_dict()
+    assert sum(name in own and own[name].shape == values.shape for name, values in made.weights_in(file).items()) == 319
+    assert factory.start_from(made, file) == pytest.approx(0.80, abs=0.01)
+    firsts = {
+        number: next(made.inner.model[number].parameters()).flatten()[0].item() * 1024 for number in (1, 3, 9, 11, 23)
+    }
+    assert firsts == {1: 1, 3: 2, 9: 8, 11: 9, 23: 21}
+
+
+def test_torchvisions_published_weights_are_translated():
+    """RetinaNet's file has the layer names of an older version."""
+    from torchvision.models.detection import retinanet_resnet50_fpn
+
+    state = retinanet_resnet50_fpn(weights_backbone=None).state_dict()
+    older = {
+        re.sub(r"(?<=_head\.conv\.)(\d)\.0", lambda found: str(2 * int(found[1])), name): values
+        for name, values in state.items()
+    }
+    torch.save(older, "retinanet.pth")
+    made = network("retinanet")
+    assert 0.99 < factory.start_from(made, Path("retinanet.pth")) < 1
+    assert (made.train().inner.head.training, made.inner.backbone.body.bn1.training) == (True, False)
+
+
+def test_pretrained_detr_is_the_published_model():
+    from transformers import DetrForObjectDetection
+
+    try:
+        file = registry.find("detr").pretrained_weights()
+    except LeafdataError as error:
+        pytest.skip(str(error))
+    made, pixels = network("detr", classes=91), batch()["img"]
+    assert factory.start_from(made, file) > 0.998
+    theirs = DetrForObjectDetection.from_pretrained(file.parent).eval()((pixels - made.mean) / made.spread)
+    factory.save(made, Path())
+    for each in (made.eval(), factory.load(Path()).eval()):
+        torch.testing.assert_close(
+            each(pixels)[..., 4], theirs.logits.softmax(-1)[..., :-1].amax(-1), atol=1e-4, rtol=1e-3
+        )

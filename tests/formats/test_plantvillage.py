@@ -1,0 +1,111 @@
+from itertools import combinations
+
+import pytest
+from helpers.datasets import (
+    account,
+    boxes_by_path,
+    by_path,
+    encoded,
+    ingested,
+    leaf_photo,
+    plantvillage_name,
+    tables,
+    voc,
+    write,
+)
+from PIL import Image
+
+import leafdata
+from leafdata.formats.source.filenames import lineage_of
+
+
+def photo(folder, number, tail=None):
+    return {f"{folder}/{plantvillage_name(number, tail or f'RS_Erly.B {number}')}.JPG": leaf_photo(number)}
+
+
+def groups(files):
+    ingested(files)
+    leafdata.dedupe()
+    return [by_path("group")[path] for path in files if not path.endswith(".json")]
+
+
+def test_one_class_for_each_crop_and_condition():
+    folders = ["Tomato___Early_blight", "Tomato_Early_blight", "Tomato - Early_blight", "Potato___Early_blight"]
+    folders += ["Tomato__Target_Spot", "Pepper,_bell___healthy", "Pepper__bell___healthy"]
+    source = write("source", {k: v for number, name in enumerate(folders) for k, v in photo(name, number).items()})
+    assert len(leafdata.ingest(source).classes) == 4
+    picked = leafdata.ingest(source, only=["tomato early blight", "Potato*"], workspace="picked")
+    assert picked.classes == ["Potato___Early_blight", "Tomato - Early_blight"]
+    assert account(picked.sources[0])["ignored", "class not picked by --only"] == {"images": 3}
+
+
+def test_colour_only_and_once():
+    files = photo("raw/color/Tomato___healthy", 1) | photo("raw/color/Tomato___Leaf_Mold", 2)
+    for tree in ("raw/grayscale", "raw/segmented", "raw/color/PlantVillage"):
+        files |= photo(f"{tree}/Tomato___healthy", 1) | photo(f"{tree}/Tomato___Leaf_Mold", 2)
+    (source,) = leafdata.ingest(write("source", files)).sources
+    assert sorted(boxes_by_path()) == sorted(list(files)[:2])
+    assert account(source)["ignored", "greyscale or segmented version"] == {"images": 4}
+    assert account(source)["ignored", "nested copy of the tree"] == {"images": 2}
+
+
+def test_the_box_is_derived_around_the_leaf_and_a_doubtful_one_is_flagged():
+    no_leaf = {f"Tomato___healthy/{plantvillage_name(2, 'RS_HL 2')}.JPG": encoded(Image.new("RGB", (99, 99), "grey"))}
+    (source,) = leafdata.ingest(write("source", photo("Tomato___Leaf_Mold", 1) | no_leaf)).sources
+    _, boxes = tables()
+    found = boxes.set_index("class").loc["Tomato___Leaf_Mold"]
+    assert found[["x1", "y1", "x2", "y2"]].tolist() == pytest.approx([20, 10, 80, 70], abs=2)
+    assert boxes["derived"].all()
+    assert account(source)["ingested", "leaf box is doubtful"]["images"] == 1
+
+
+def test_one_class_folder_may_be_the_source():
+    assert leafdata.ingest(write(".", photo("Tomato___healthy", 1)) / "Tomato___healthy").classes == [
+        "Tomato___healthy"
+    ]
+
+
+def test_label_files_beside_the_images_win():
+    files = photo("Tomato___Leaf_Mold", 1)
+    (path,) = files
+    assert ingested(files | {path.replace(".JPG", ".xml"): voc(("spot", 1, 2, 9, 8))}) == {path: [("spot", 1, 2, 9, 8)]}
+    assert not tables()[1]["derived"].any()
+
+
+def test_one_uuid_is_one_group_even_across_sources():
+    name = plantvillage_name(1, "RS_Erly.B 7741")
+    endings = ["", "_flipLR", "_90deg", "_new30degFlipTB"]
+    write("village", {f"Tomato___Early_blight/{name}{end}.JPG": leaf_photo(end) for end in endings})
+    rewritten = plantvillage_name(1, f"RS_Erly_B-7741_JPG.rf.{'a' * 32}")
+    write("export", {f"{rewritten}.jpg": ..., f"{rewritten}.xml": voc(("Tomato_Early_blight", 5, 5, 90, 70))})
+    leafdata.ingest(["village", "export"])
+    result = leafdata.dedupe(without=["leaf"])
+    assert (result.images, result.groups) == (5, 1)
+
+
+def test_shots_of_one_numbered_leaf_are_one_group():
+    tails = ["GHLB_PS Leaf 43.2 Day 18", "GHLB_PS leaf 43 Day 12 ", "GHLB_PS Leaf 44.1 Day 18"]
+    first, second, other = groups({k: v for n, tail in enumerate(tails) for k, v in photo("T___Late", n, tail).items()})
+    assert first == second != other
+
+
+def test_the_leaf_map_decides_where_it_is_present():
+    files = photo("Tomato___Early_blight", 19) | photo("Tomato___Early_blight", 20) | photo("Tomato___Early_blight", 21)
+    leaves = {
+        f"rs_erly.b {n}": ["Potato___Early_blight:::1.0", f"Tomato___Early_blight:::{n // 21}.0"] for n in (19, 20, 21)
+    }
+    first, second, other = groups(files | {"leaf-map.json": leaves})
+    assert first == second != other
+
+
+def test_runs_keep_nine_in_ten_pairs_of_a_leaf_together_and_stay_bounded():
+    runs = [lineage_of(plantvillage_name(n, f"RS_HL {n}.JPG")).leaf for n in range(7000, 9000)]
+    leaves_of_four_shots = (runs[start : start + 4] for start in range(len(runs) - 3))
+    together = [a == b for leaf in leaves_of_four_shots for a, b in combinations(leaf, 2)]
+    assert sum(together) / len(together) >= 0.9
+    assert max(map(runs.count, set(runs))) == 20
+
+
+def test_crops_that_share_a_photographers_numbers_stay_apart():
+    apple, tomato = groups(photo("Apple___healthy", 1, "RS_HL 7301") | photo("Tomato___healthy", 2, "RS_HL 7302"))
+    assert apple != tomato
