@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from leafdata.core.boxes import Floats
 from leafdata.core.images import Pixels
@@ -14,6 +14,8 @@ CHECKPOINT_FILE = "checkpoint.pt"  # in `TrainContext.out`
 
 # For each picture an (n, 6) array: x1, y1, x2, y2 in its pixels, score, class index.
 type Predictor = Callable[[Sequence[Pixels]], list[Floats]]
+# Plain data from which `networks.factory` makes a network.
+type NetworkConfig = dict[str, Any]
 # What a training has to add to its job's record.
 type Facts = dict[str, str | float]
 

@@ -4,20 +4,17 @@ import importlib.util
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.offline import silence_dependencies
 from leafdata.detectors import pretrained
-from leafdata.detectors.base import Cost, Facts, Predictor, TrainContext
+from leafdata.detectors.base import Cost, Facts, NetworkConfig, Predictor, TrainContext
 from leafdata.detectors.yolo_spec import YoloSpec
 
 if TYPE_CHECKING:
     from leafdata.detectors.networks.inference import NetworkPredictor
-
-# Plain data from which `networks.factory` makes a network.
-type NetworkConfig = dict[str, Any]
 
 TORCHVISION_MODELS = {
     "faster-rcnn": "fasterrcnn_resnet50_fpn",

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from leafdata.detectors.base import LOWEST_SCORE
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 
 # `img` (pictures, 3, side, side) in RGB from 0 to 1; and for each box `batch_idx`, `cls` and `bboxes`, which is its
 # centre and size in shares of the side.

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 from transformers import DetrConfig, DetrForObjectDetection
 
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import NetworkConfig
 from leafdata.detectors.networks.base import Batch, Network, Wrapper, per_picture
 
 

@@ -8,8 +8,7 @@ import torch
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
-from leafdata.detectors.base import Cost
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import Cost, NetworkConfig
 from leafdata.detectors.networks.base import Network
 
 WEIGHTS_FILE = "weights.pt"

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torchvision.models import detection
 from torchvision.ops import box_convert
 
-from leafdata.detectors.base import LOWEST_SCORE
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 from leafdata.detectors.networks.base import Batch, Network, Wrapper, per_picture
 
 _SSD_OWN_SIDE = 300

@@ -15,8 +15,7 @@ from ultralytics.utils.nms import non_max_suppression
 from ultralytics.utils.ops import xywh2xyxy
 from ultralytics.utils.torch_utils import get_flops
 
-from leafdata.detectors.base import LOWEST_SCORE
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 from leafdata.detectors.networks import yolo_files
 from leafdata.detectors.networks.base import Batch, Network, Wrapper
 from leafdata.detectors.papers import layers

@@ -9,7 +9,7 @@ from ultralytics.nn.tasks import guess_model_scale, load_checkpoint, yaml_model_
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import NetworkConfig
 
 _DETECTION_HEADS = ("Detect", "v10Detect", "RTDETRDecoder")
 

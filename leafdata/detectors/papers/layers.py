@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from ultralytics.utils.torch_utils import initialize_weights
 
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import NetworkConfig
 from leafdata.detectors.papers import attention, blocks, deformable, fusion, ss2d
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import NetworkConfig
 from leafdata.detectors.yolo_spec import YoloSpec
 
 _ATTENTION_LAYERS = {"simam": "SimAM"}

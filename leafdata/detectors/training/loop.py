@@ -12,8 +12,7 @@ from ultralytics.utils.torch_utils import ModelEMA
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_csv
 from leafdata.core.fingerprint import seed_from
-from leafdata.detectors.base import CHECKPOINT_FILE, Facts, TrainContext
-from leafdata.detectors.builtin import NetworkConfig
+from leafdata.detectors.base import CHECKPOINT_FILE, Facts, NetworkConfig, TrainContext
 from leafdata.detectors.networks import factory
 from leafdata.detectors.networks.base import Batch
 from leafdata.detectors.networks.inference import NetworkPredictor
