@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from leafdata.api.split import current_split, settings_for
 from leafdata.core.boxes import CORNERS
@@ -70,8 +71,10 @@ def augment(
             want = variants.wanted(database, dataset, recipe.augment)
             lacking = variants.lacking(database, dataset, recipe.augment)
             # Boxes of dropped classes too, since such a class may be taken back.
-            photos = replace(dataset, images=dataset.images.join(lacking, how="inner"), boxes=database.read("boxes"))
-            made = _made(photos, recipe.augment, progress)
+            photos = replace(
+                dataset, images=dataset.images[dataset.images.index.isin(lacking.index)], boxes=database.read("boxes")
+            )
+            made = _made(photos, lacking, recipe.augment, progress)
             # With the first photos, so that a recipe which fails on them leaves the old variants.
             variants.adopt(database, recipe.augment, want)
             variants.store(store, database, recipe.augment, next(made, []))
@@ -128,20 +131,21 @@ def _photo(image: dict[str, Any], boxes: list[dict[str, Any]]) -> generate.Photo
 
 
 def _made(
-    photos: Dataset, settings: Augmentation, progress: Progress
+    photos: Dataset, counts: pd.DataFrame, settings: Augmentation, progress: Progress
 ) -> Iterator[list[tuple[str, int, generate.Variant, list[dict[str, Any]]]]]:
-    """The variants that these photos `want` and do not `have`, a few photos at a time."""
+    """The variants that these photos, by their `counts`, `want` and do not `have`, a few photos at a time."""
     records, recipe = list(photos.records()), settings.model_dump_json()
-    orders = ((recipe, _photo(image, boxes), image["want"]) for image, boxes in records)
+    want, have = counts["want"].to_dict(), counts["have"].to_dict()
+    tasks = ((recipe, _photo(image, boxes), want[image["id"]]) for image, boxes in records)
     pixels = (photos.images["width"] * photos.images["height"]).clip(upper=4e6)
-    effort = int((pixels * photos.images["want"]).sum() / 8e5)
-    results = zip(records, in_processes(generate.make_variants, orders, effort, batch=4), strict=True)
+    effort = int((pixels * counts["want"]).sum() / 8e5)
+    results = zip(records, in_processes(generate.make_variants, tasks, effort, batch=4), strict=True)
     for done in range(0, len(records), _PHOTOS_TO_A_COMMIT):
         progress.update("Augmenting", done, len(records))
         yield [
             (image["id"], number, variant, boxes)
             for (image, boxes), made in islice(results, _PHOTOS_TO_A_COMMIT)
-            for number, variant in enumerate(made[image["have"] :], image["have"] + 1)
+            for number, variant in enumerate(made[have[image["id"]] :], have[image["id"]] + 1)
         ]
     progress.update("Augmenting", len(records), len(records))
 

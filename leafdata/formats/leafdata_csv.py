@@ -15,23 +15,23 @@ from leafdata.core.text import read_rows
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, stated_size
 from leafdata.formats.source.context import SourceContext, attached
 
-IMAGE_COLUMNS = [
+_IMAGE_HEADER = [
     "id", "source", "source_path", "width", "height", "photo", "group", "part", "fold", "scored", "parent", "excluded",
 ]  # fmt: skip
-BOX_COLUMNS = ["image_id", "class", *CORNERS, "derived"]
+_BOX_HEADER = ["image_id", "class", *CORNERS, "derived"]
 
 _FORMULA_GUARD = re.compile(r"^'(?=[=+\-@])")
 
 
 def write(dataset: Dataset, metadata: pd.DataFrame, out: Path) -> None:
     """`metadata` is indexed by image id. Its columns follow the fixed ones."""
-    images = dataset.images.reset_index(names="id")[IMAGE_COLUMNS]
+    images = dataset.images.reset_index(names="id")[_IMAGE_HEADER]
     own = metadata.reindex(images["parent"].where(images["parent"] != "", images["id"])).reset_index(drop=True)
     own = own.rename(
-        columns=lambda name: f"metadata_{name}" if name in IMAGE_COLUMNS or not name[0].isalnum() else name
+        columns=lambda name: f"metadata_{name}" if name in _IMAGE_HEADER or not name[0].isalnum() else name
     )
     write_csv(out / "images.csv", images.join(own))
-    write_csv(out / "boxes.csv", dataset.boxes[BOX_COLUMNS])
+    write_csv(out / "boxes.csv", dataset.boxes[_BOX_HEADER])
 
 
 def read(source: SourceContext) -> Iterator[Annotation]:
@@ -50,7 +50,7 @@ def _annotations(source: SourceContext, listing: str, path: str) -> list[Annotat
         )
         for _, row in _rows(source, listing, ["id", "source_path", "width", "height"])
     }
-    for line, row in _rows(source, path, BOX_COLUMNS[:-1]):
+    for line, row in _rows(source, path, _BOX_HEADER[:-1]):
         unlisted = Annotation(None, path, "leafdata CSV", wanted=f"image id {row['image_id']}")
         annotation, where = annotations.setdefault(row["image_id"], unlisted), f"line {line}"
         try:

@@ -42,9 +42,9 @@ class Variant(NamedTuple):
     origins: list[int]
 
 
-def make_variants(order: tuple[str, Photo, int]) -> list[Variant]:
+def make_variants(task: tuple[str, Photo, int]) -> list[Variant]:
     """Given an `Augmentation` as JSON, a photo and a number: that many variants."""
-    settings, photo, count = order
+    settings, photo, count = task
     augmenter = _augmenter(settings)
     pixels = images.load(photo.file, augmenter.settings.longest_side)
     sides = np.array(pixels.shape[1::-1])

@@ -31,7 +31,7 @@ RULES = {
 COPY_RULES = ("bytes", "copy")  # only these make two images one photo
 OPTIONAL_RULES = [rule for rule in RULES if rule not in (*COPY_RULES, "column", "user")]
 
-# The user's word, where there is none. Images with one `column` or `joined` are linked, and none across a `camp`.
+# `GROUPING_COLUMNS`, where the user has said nothing.
 _UNSAID: dict[str, str | bool] = {"column": "", "joined": "", "camp": "", "alone": False}
 
 

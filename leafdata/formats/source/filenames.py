@@ -26,16 +26,7 @@ RUN_LENGTH = 20
 
 
 class Lineage(NamedTuple):
-    """The hints of one file. An empty one says nothing.
-
-    Attributes:
-        uuid: PlantVillage's name for the photo, which means the same in every source.
-        stem: The name without what exporters and augmenters add to it.
-        rewritten: Whether something was added, and the stem is special enough to trust without the pixels.
-        augmented: Whether the name says that the picture was altered.
-        leaf: The leaf, or the run of consecutive shots, that a PlantVillage name tells.
-        video, frame: For a still from a video, what its name shares with the others, and its number.
-    """
+    """The hints of one file, as `core.dataset.IMAGE_COLUMNS` describes them."""
 
     uuid: str
     stem: str
