@@ -86,7 +86,7 @@ def read_other_data(store: Workspace, source: Location, progress: Progress) -> O
                 f"{source} has {has or 'no labelled photo'}, and the models know only {know}. "
                 "`leafdata classes --rename` can make the names agree."
             )
-        database.write("classes", theirs.assign(name=ours.astype(object).where(ours.notna(), None)))
+        class_names.set_names(database, theirs, ours)
         update_kinship(store, database, progress)
         kin = view.with_kinship(database, view.ingested_images(store, database)).drop_duplicates("sha256")
         dataset, unknown = view.source_alone(store, database, name), sorted(set(theirs.loc[ours.isna(), "name"]))

@@ -29,7 +29,7 @@ from leafdata.report.app.samples import box_key, contents
 from leafdata.report.app.tags import Tag, read_tags, write_tags
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.record import find_study, stored_studies
-from leafdata.workspace import metadata, view
+from leafdata.workspace import decisions, metadata, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import at_size
 from leafdata.workspace.relabelling import relabel
@@ -192,6 +192,5 @@ def _relabel(
         if len(now):
             relabel(database, image, boxes, now)
             # It stands for its photo from now on, or its copies would be in conflict with it.
-            database.delete_each("picks", "image_id", images.index[images["photo"] == image["photo"]])
-            database.write_rows("picks", ["image_id"], [(image_id,)])
+            decisions.pick(database, images, [image_id])
             yield from ((image["file"], old, new) for old, new in zip(was[now.index], now, strict=True))

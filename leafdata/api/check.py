@@ -21,7 +21,7 @@ from leafdata.curate.quality.image_checks import photo_findings, redundant_shots
 from leafdata.curate.quality.label_checks import box_findings, class_findings
 from leafdata.formats.read.ledger import DOUBTFUL
 from leafdata.report.pages.check import write_check_page
-from leafdata.workspace import view
+from leafdata.workspace import steps, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import small_file
 from leafdata.workspace.store import Location, Workspace
@@ -64,7 +64,7 @@ def check(
     page = page_path(Path(out or store.folder), "check.html")
     with store.changing(progress) as database:
         if imgsz:
-            database.record_step("check", {"imgsz": imgsz}, "")
+            steps.store_check_size(database, imgsz)
         dataset, findings = find_faults(store, database, progress)
     images = dataset.images
     # A spare copy has the faults of the one that stands for it, and what the user has excluded is dealt with.

@@ -12,6 +12,7 @@ from leafdata.study.record import sweep_photos
 from leafdata.workspace import classes as class_names
 from leafdata.workspace import view
 from leafdata.workspace.lookup import as_names
+from leafdata.workspace.sources import remove_sources
 from leafdata.workspace.store import Location, Workspace, sweep
 
 
@@ -78,7 +79,7 @@ def remove(
         with store.changing() as database:
             _require_sources(names, database.read("sources")["name"].tolist())
             before = len(database.read("images"))
-            database.delete_each("sources", "name", names)
+            remove_sources(database, names)
             images, variants = (database.read(table)["sha256"] for table in ("images", "variants"))
             remaining = database.read("sources")["name"].tolist()
         sweep_photos(store, images)

@@ -16,7 +16,7 @@ from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES, find_kin
 from leafdata.curate.selection import CONFLICT, SPARE
 from leafdata.curate.split.leaks import Leak, leak_of
 from leafdata.report.pages.groups import write_groups_page
-from leafdata.workspace import freshness, metadata, view
+from leafdata.workspace import decisions, freshness, metadata, steps, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
 from leafdata.workspace.matches import current_matches
@@ -130,7 +130,7 @@ def part(
 
 def _rule(store: Workspace, database: Database, ruled: pd.DataFrame, progress: Progress) -> RegroupResult:
     before = database.read("kinship").set_index("image_id")["group"]
-    database.write("rulings", ruled[["joined", "camp", "alone"]].reset_index(names="image_id"))
+    decisions.rule_on_groups(database, ruled)
     update_kinship(store, database, progress)
     images = view.with_kinship(database, view.ingested_images(store, database))
     groups = (before.reindex(images.index, fill_value=""), images["group"])
@@ -161,10 +161,7 @@ def update_kinship(
     if database.step("dedupe") == (settings, inputs):
         return False
     kinship = find_kin(images, current_matches(store, database, images, progress), settings["without"])
-    database.write("kinship", kinship.members.reset_index(names="image_id"))
-    database.delete("links")
-    database.write("links", kinship.links)
-    database.record_step("dedupe", settings, inputs)
+    steps.store_groups(database, kinship, settings, inputs)
     if settings["group_by"] and len(lacking := images.loc[images["column"] == "", "source"].value_counts()):
         where = listed(f"{counted(number, 'image')} of {source}" for source, number in lacking.items())
         progress.say(f"--group-by cannot link {where}, with no {listed(settings['group_by'])}. See ingest --metadata.")

@@ -12,7 +12,7 @@ from leafdata.core.findings import KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
 from leafdata.curate.selection import SPARE
-from leafdata.workspace import view
+from leafdata.workspace import decisions, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
 from leafdata.workspace.store import Location, Workspace
@@ -56,7 +56,7 @@ def exclude(
             _, faults = find_faults(store, database, progress)
             poor = faults.loc[faults["finding"].isin(findings), ["image_id", "finding"]].drop_duplicates()
             rows += [(image, name, f"{name}: {reason}" if reason else name) for image, name in poor.to_numpy()]
-        database.write("exclusions", pd.DataFrame(rows, columns=["image_id", "finding", "reason"]))
+        decisions.exclude(database, rows)
         return _changes(before, _images(store, database))
 
 
@@ -75,9 +75,9 @@ def include(
     with store.changing(progress) as database:
         before = _images(store, database)
         chosen = named(database, before, names)
-        database.delete_each("exclusions", "finding", findings)
         gone_together = (before["photo"] + before["reason"]).isin(chosen["photo"] + chosen["reason"])
-        database.delete_each("exclusions", "image_id", _with_twins(before, chosen).union(before.index[gone_together]))
+        ids = _with_twins(before, chosen).union(before.index[gone_together])
+        decisions.drop_exclusions(database, images=ids, findings=findings)
         _pick(database, before, chosen[(chosen["reason"] == "") & (chosen["excluded"] != "")])
         return _changes(before, _images(store, database))
 
@@ -111,5 +111,4 @@ def _pick(database: Database, images: pd.DataFrame, picks: pd.DataFrame) -> None
         raise LeafdataError(f"{withdrawn['file']}: {withdrawn['problem']}. Mend the source and ingest it again.")
     for _, rivals in picks[picks.duplicated("photo", keep=False)].groupby("photo"):
         raise LeafdataError(f"{listed(rivals['file'])} are copies of one photo. Pick one of them.")
-    database.delete_each("picks", "image_id", images.index[images["photo"].isin(picks["photo"])])
-    database.write("picks", pd.DataFrame({"image_id": picks.index}))
+    decisions.pick(database, images, picks.index)

@@ -25,7 +25,7 @@ from leafdata.core.words import counted, listed
 from leafdata.curate.augment import generate
 from leafdata.detectors.devices import choose_devices
 from leafdata.study.jobs.models import definition_of
-from leafdata.workspace import view
+from leafdata.workspace import decisions, view
 from leafdata.workspace.store import Location, Workspace
 
 _SCREENED = "screened out by the recipe"
@@ -158,7 +158,7 @@ def _split(folder: Path, asked: Splitting, kfold: int | None, progress: Progress
 def _screen(folder: Path, recipe: Recipe, progress: Progress) -> CheckResult:
     """Exclude what the recipe screens out, in place of what any earlier recipe did."""
     with Workspace(folder).changing(progress) as database:
-        database.delete_each("exclusions", "reason", [f"{finding}: {_SCREENED}" for finding in KINDS])
+        decisions.drop_exclusions(database, reasons=[f"{finding}: {_SCREENED}" for finding in KINDS])
     checked = check(workspace=folder, imgsz=recipe.train.imgsz, progress=progress)
     found = (
         f"{finding} in {counted(images, 'image')}"

@@ -15,7 +15,7 @@ from leafdata.core.words import counted, listed
 from leafdata.curate.augment.quota import with_chosen_variants
 from leafdata.curate.duplicates.groups import COPY_RULES, RULES
 from leafdata.curate.split.splitter import CannotSplitError, Splitter, folds_scheme, holdout_scheme, take_parts
-from leafdata.workspace import freshness, metadata, variants, view
+from leafdata.workspace import freshness, metadata, steps, variants, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace
@@ -129,7 +129,7 @@ def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds
     """Store the placements. Returns why there are no folds, if they could not be made and were not needed."""
     schemes = [holdout_scheme(settings), *(folds_scheme(settings, fold) for fold in range(settings.kfold + 1))]
     if fresh:
-        database.delete_each("placements", "scheme", schemes)
+        steps.forget_split(database, schemes)
     splitter = Splitter(dataset, settings, {scheme: view.slots(database, scheme) for scheme in schemes})
     placements: dict[str, pd.Series[str]] = {}
     no_folds = ""
@@ -140,9 +140,7 @@ def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds
         no_folds = f"{error}{_links_of(database, dataset, error.group)}"
         if need_folds or not placements:
             raise LeafdataError(no_folds) from error
-    for scheme, slots in placements.items():
-        database.write("placements", pd.DataFrame({"scheme": scheme, "sha256": slots.index, "slot": slots.to_numpy()}))
-    database.record_step("split", settings.model_dump(), freshness.split_inputs(dataset))
+    steps.store_split(database, placements, settings, freshness.split_inputs(dataset))
     return no_folds
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
+
 from leafdata.core.classes import class_key, near_spellings, picks
 from leafdata.core.dataset import rows
 from leafdata.core.errors import LeafdataError, suggestion
@@ -68,6 +70,11 @@ def edit(
     spelling = _spellings([*table["name"].drop(index=list(names)), *names.values()])
     changed = [(*table.loc[at, ["source", "label"]], spelling[class_key(name)] or None) for at, name in names.items()]
     database.write_rows("classes", ["source", "label", "name"], changed)
+
+
+def set_names(database: Database, labels: pd.DataFrame, names: pd.Series[str]) -> None:
+    """Give these rows of the `classes` table new names. One that is given none is dropped."""
+    database.write("classes", labels.assign(name=names.astype(object).where(names.notna(), None)))
 
 
 def _new_name(rename: Mapping[str, str], name: str) -> str:

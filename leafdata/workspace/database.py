@@ -25,7 +25,10 @@ class Step(NamedTuple):
 
 
 class Database:
-    """One open transaction. Table and column names are always ours; users' text goes in only as values."""
+    """One open transaction. Any package may `read` it or ask for a `step`; only this one calls the methods that write.
+
+    Table and column names are always ours; users' text goes in only as values.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection

@@ -53,6 +53,11 @@ def record(
     return _update_images(database, name, photos, tables)
 
 
+def remove_sources(database: Database, names: list[str]) -> None:
+    """With all that belongs to their images."""
+    database.delete_each("sources", "name", names)
+
+
 def licences(database: Database) -> dict[str, str]:
     """What each source says of its own, or nothing."""
     step = database.step("licences")
