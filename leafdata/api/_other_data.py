@@ -66,7 +66,7 @@ class OtherData:
 
 def read_other_data(store: Workspace, source: Location, progress: Progress) -> OtherData:
     """It is ingested and deduplicated in a transaction that is then undone. Only its pictures stay, for the report."""
-    with store.locked(progress), taking_in(store) as intake, store.trying() as database:
+    with store.locked(), taking_in(store) as intake, store.trying() as database:
         known, name, set_aside = _spellings(store, database), str(source), 0
         if name not in set(database.read("sources")["name"]):
             path = Path(source).expanduser()

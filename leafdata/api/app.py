@@ -62,7 +62,7 @@ def app(
         port: By default 5151, or any that is free.
         browser: Open the page in the default browser.
     """
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     store.require()
     if not (database := mongo.find_server()):
         raise LeafdataError(f"The app needs a MongoDB server, and there is none. {mongo.REMEDY}")
@@ -111,7 +111,7 @@ def _chosen_port(wish: int | None) -> int:
 def _contents(store: Workspace, run: str | None, progress: Progress) -> dict[str, Any]:
     own = (study for study in stored_studies(store.runs) if study.record.command == "eval" and not study.record.on)
     study = find_study(store.runs, run) if run else next(own, None)
-    with store.changing(progress) as database:
+    with store.changing() as database:
         ensure_kinship(store, database, progress)
         dataset, (_, findings) = view.load(store, database), find_faults(store, database, progress)
         dataset = dataset.where(dataset.images["parent"] == "")
@@ -150,11 +150,11 @@ class ApplyTagsResult:
 
 def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT) -> ApplyTagsResult:
     """Act on the tags set in the app: `exclude` on a photo, and `relabel:CLASS` on a true box or a whole photo."""
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     store.require()
     with holding_tags(store) as file:
         tags = read_tags(file)
-        with store.changing(progress) as database:
+        with store.changing() as database:
             dataset = view.for_screening(store, database, withdrawn_too=True)
             classes = {class_key(name): name for name in dataset.boxes["class"].unique()}
             actions = [tag for tag in tags if tag.is_actionable and tag.image_id in dataset.images.index]

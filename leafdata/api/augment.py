@@ -64,8 +64,11 @@ def augment(
         copies: Variants for each photo, in place of the recipe's number. It may be a fraction; 0 removes them all.
         settings: Keys of the recipe to replace, such as `{"augment.seed": 1}`.
     """
-    recipe, store = _resolve_recipe(recipe, {**(settings or {}), "augment.copies": copies}), Workspace(workspace)
-    with store.locked(progress):
+    recipe, store = (
+        _resolve_recipe(recipe, {**(settings or {}), "augment.copies": copies}),
+        Workspace(workspace, progress),
+    )
+    with store.locked():
         with store.changing() as database:
             dataset = current_split(store, database, settings_for(database, recipe, {}), False, progress)
             want = variants.wanted(database, dataset, recipe.augment)

@@ -60,9 +60,9 @@ def check(
     """
     if imgsz is not None and imgsz < 32:
         raise UsageError(f"--imgsz {imgsz} is too small to train at.")
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     page = page_path(Path(out or store.folder), "check.html")
-    with store.changing(progress) as database:
+    with store.changing() as database:
         if imgsz:
             steps.store_check_size(database, imgsz)
         dataset, findings = find_faults(store, database, progress)

@@ -49,8 +49,8 @@ def classes(
         restore: Spellings to make classes of their own again, which undoes a drop, a rename or a merge.
         source: Change this source's classes alone.
     """
-    store = Workspace(workspace)
-    with store.changing(progress) as database:
+    store = Workspace(workspace, progress)
+    with store.changing() as database:
         if source is not None:
             _require_sources([source], database.read("sources")["name"].tolist())
         class_names.edit(database, rename or {}, drop, restore, source)
@@ -74,8 +74,8 @@ def remove(
     Finished runs stay whole, with the photos that their reports show.
     """
     names = list(dict.fromkeys(as_names(sources)))
-    store = Workspace(workspace)
-    with store.locked(progress):
+    store = Workspace(workspace, progress)
+    with store.locked():
         with store.changing() as database:
             _require_sources(names, database.read("sources")["name"].tolist())
             before = len(database.read("images"))

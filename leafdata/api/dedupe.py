@@ -79,9 +79,9 @@ def dedupe(
     """
     for rule in set(without or ()) - set(OPTIONAL_RULES):
         raise UsageError(f"--without {rule}: the rules that can be turned off are {listed(OPTIONAL_RULES, 20)}.")
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     page = page_path(Path(out or store.folder), "groups.html")
-    with store.changing(progress) as database:
+    with store.changing() as database:
         shown = named(database, view.ingested_images(store, database), as_names(show)).index if show else None
         update_kinship(store, database, progress, without, group_by)
         dataset, links = view.for_screening(store, database, withdrawn_too=True), database.read("links")
@@ -93,8 +93,8 @@ def dedupe(
 
 def join(files: Sequence[Location], *, workspace: Location | None = None, progress: Progress = SILENT) -> RegroupResult:
     """Make one group of these images' groups. Each is an id, a path, the end of a path or a pattern."""
-    store = Workspace(workspace)
-    with store.changing(progress) as database:
+    store = Workspace(workspace, progress)
+    with store.changing() as database:
         images = view.for_kinship(store, database, [])
         chosen = named(database, images, as_names(files))
         if len(chosen) < 2:
@@ -118,8 +118,8 @@ def part(
         alone: Leave their copies behind too, except those with the same bytes.
         undo: Forget what `join` and `part` have said of them.
     """
-    store = Workspace(workspace)
-    with store.changing(progress) as database:
+    store = Workspace(workspace, progress)
+    with store.changing() as database:
         update_kinship(store, database, progress)
         images = view.with_kinship(database, view.for_kinship(store, database, []))
         chosen, same = named(database, images, as_names(files)), "sha256" if alone else "photo"

@@ -48,7 +48,7 @@ def demo(
     """
     out, recipe = Path(out), load_recipe("demo")
     folder = Path(workspace) if workspace else out / "workspace"
-    if Workspace(folder).exists and not set(status(workspace=folder).sources["name"]) <= set(SOURCES):
+    if Workspace(folder, progress).exists and not set(status(workspace=folder).sources["name"]) <= set(SOURCES):
         raise LeafdataError(f"{folder} holds data of your own, which the demo's must not join. Name another workspace.")
     progress.say(recipe.description)
     if not all((out / name).is_dir() for name in SOURCES):

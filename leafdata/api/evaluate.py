@@ -68,7 +68,7 @@ def evaluate(
     Raises:
         JobsFailedError: After the report is written, if a job crashed or diverged.
     """
-    overrides, store = recipe_overrides(options, kfold), Workspace(workspace)
+    overrides, store = recipe_overrides(options, kfold), Workspace(workspace, progress)
     followed = resolve_recipe(recipe, overrides, models)
     if ttest and len(followed.models) < 2:
         raise UsageError("--ttest compares models, and there is only one. Name two: -m BASELINE -m OTHER.")
@@ -96,7 +96,7 @@ def train(
     """
     overrides = recipe_overrides(options)
     request = _Request("train", resolve_recipe(recipe, overrides, [model]), overrides, options)
-    plan, study = _run(Workspace(workspace), request, progress)
+    plan, study = _run(Workspace(workspace, progress), request, progress)
     return checked(EvaluateResult(plan, conclude(study, score_study(study, pd.Series(), "val")) if study else None))
 
 
@@ -169,7 +169,7 @@ def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Reci
     models, notes = resolve_models(request.recipe), start_notes(request.recipe)
     if (names := [each.name for each in models if each.outside]) and (request.other or request.command == "train"):
         raise UsageError(f"{names[0]} holds predictions, not a model. Only `eval` without --on can take it.")
-    with store.changing(progress) as database:
+    with store.changing() as database:
         split = settings_for(database, request.recipe, request.overrides)
         dataset = current_split(store, database, split, request.folded, progress)
         folds = range(1, split.kfold + 1) if request.folded else [None]

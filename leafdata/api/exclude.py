@@ -43,8 +43,8 @@ def exclude(
         findings: Names from `check`, such as `blur`. Every image with that finding is excluded.
         reason: Kept on record, after the finding's name.
     """
-    store, (names, findings) = Workspace(workspace), _names_and_findings(files, findings)
-    with store.changing(progress) as database:
+    store, (names, findings) = Workspace(workspace, progress), _names_and_findings(files, findings)
+    with store.changing() as database:
         named(database, view.ingested_images(store, database), names)  # so that a slip does not wait for dedupe
         ensure_kinship(store, database, progress)
         before = _images(store, database)
@@ -71,8 +71,8 @@ def include(
 
     An image that was excluded for two findings comes back when both are included, or when it is named.
     """
-    store, (names, findings) = Workspace(workspace), _names_and_findings(files, findings)
-    with store.changing(progress) as database:
+    store, (names, findings) = Workspace(workspace, progress), _names_and_findings(files, findings)
+    with store.changing() as database:
         before = _images(store, database)
         chosen = named(database, before, names)
         gone_together = (before["photo"] + before["reason"]).isin(chosen["photo"] + chosen["reason"])

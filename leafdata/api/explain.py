@@ -48,7 +48,9 @@ def explain(
     paths, unreadable = readable_photos(photos)
     if len(paths) > MOST_PHOTOS:
         raise UsageError(f"That is {len(paths):,} photos. Choose at most {MOST_PHOTOS} to explain.")
-    chosen = [find_trained(Workspace(workspace), model, fold) for model in dict.fromkeys(as_names(models)) or [None]]
+    chosen = [
+        find_trained(Workspace(workspace, progress), model, fold) for model in dict.fromkeys(as_names(models)) or [None]
+    ]
     stems = distinct_stems([path.name for path in paths], [str(number) for number in range(1, len(paths) + 1)])
     rows = [[Card(data_uri(marked(images.load(path, _SIDE_ON_PAGE), [])), "", path.as_posix())] for path in paths]
     names = []

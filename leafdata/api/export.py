@@ -50,7 +50,7 @@ def export(
         raise UsageError(f"--format {format} is not known. There are {listed([*_WRITERS, 'csv'])}.")
     if format == "csv" and fold is not None:
         raise UsageError("--fold does not go with --format csv, whose `fold` column holds every fold.")
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     store.require()
     with new_folder(Path(out)) as folder:
         if format == "csv":
@@ -58,7 +58,7 @@ def export(
                 parts = {"all": view.load(store, database)}
                 leafdata_csv.write(parts["all"], metadata.table(database, parts["all"].images), folder)
         else:
-            with store.changing(progress) as database:
+            with store.changing() as database:
                 settings = settings_for(database, load_recipe(), {})
                 if fold is not None and not 1 <= fold <= settings.kfold:
                     raise UsageError(f"--fold {fold}: the folds are numbered 1 to {settings.kfold}.")

@@ -42,7 +42,7 @@ def export_model(
         out: A new `.onnx` file; or an `.engine` file, which TensorRT builds from an ONNX file beside it.
     """
     files = _checked_files(Path(out))
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     trained = find_trained(store, model, fold)
     original, record = trained.network("cpu"), trained.study.record
     from leafdata.detectors.networks import export

@@ -92,7 +92,7 @@ def ingest(
         encoding: That of text files which are not UTF-8.
     """
     paths = [Path(each).expanduser() for each in as_names(sources)]
-    store, rename, only = Workspace(workspace), rename or {}, as_names(only or ())
+    store, rename, only = Workspace(workspace, progress), rename or {}, as_names(only or ())
     _check_paths(paths, store)
     check_encoding(encoding)
     if path_pattern:
@@ -109,7 +109,7 @@ def ingest(
         "encoding": encoding,
     }
     flags = {"train_only": train_only, "keep_derived": keep_derived}
-    with store.creating(progress), taking_in(store) as intake, store.changing() as database:
+    with store.creating(), taking_in(store) as intake, store.changing() as database:
         ingested, labels, options_of = [], [], dict[str, ReadOptions]()
         for path in dict.fromkeys(paths):
             remembered = source_records.earlier_options(database, path).model_dump()

@@ -57,7 +57,7 @@ def predict(
     if confidence is not None and not 0 <= confidence <= 1:
         raise UsageError(f"--confidence {confidence} is not between 0 and 1.")
     paths, unreadable = readable_photos(photos)
-    trained = find_trained(Workspace(workspace), model, fold)
+    trained = find_trained(Workspace(workspace, progress), model, fold)
     record, least = trained.study.record, trained.threshold if confidence is None else confidence
     if out:
         with new_folder(Path(out)):

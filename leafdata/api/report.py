@@ -101,7 +101,7 @@ def rebuild_report(
     Args:
         run: One of `leafdata.runs()`; by default the latest `evaluate`. The other arguments are as for that.
     """
-    store, options = Workspace(workspace), ReportOptions(as_names(by), protocol, verify)
+    store, options = Workspace(workspace, progress), ReportOptions(as_names(by), protocol, verify)
     store.require()
     options.check(store)
     study = find_study(store.runs, run)
@@ -157,7 +157,7 @@ def results_folder(store: Workspace, out: Location | None, on: str) -> Path:
 
 
 def report_context(store: Workspace, study: Study, options: ReportOptions, progress: Progress) -> ReportContext:
-    with store.changing(progress) as database:
+    with store.changing() as database:
         ensure_kinship(store, database, progress)
         images = view.with_kinship(database, view.ingested_images(store, database))
         facts, licences = options.facts(database, images), sources.licences(database)

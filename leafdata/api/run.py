@@ -140,7 +140,7 @@ def run(
 def _split(folder: Path, asked: Splitting, kfold: int | None, progress: Progress) -> SplitResult:
     """A test part that the user has chosen stays, unless the recipe chooses one too."""
     chooses = asked.keep_original or asked.hold_out
-    with Workspace(folder).reading() as database:
+    with Workspace(folder, progress).reading() as database:
         test = asked if chooses else view.split_settings(database) or asked
     parts = split(
         workspace=folder,
@@ -157,7 +157,7 @@ def _split(folder: Path, asked: Splitting, kfold: int | None, progress: Progress
 
 def _screen(folder: Path, recipe: Recipe, progress: Progress) -> CheckResult:
     """Exclude what the recipe screens out, in place of what any earlier recipe did."""
-    with Workspace(folder).changing(progress) as database:
+    with Workspace(folder, progress).changing() as database:
         decisions.drop_exclusions(database, reasons=[f"{finding}: {_SCREENED}" for finding in KINDS])
     checked = check(workspace=folder, imgsz=recipe.train.imgsz, progress=progress)
     found = (

@@ -55,7 +55,7 @@ def runs(
         names: Any start of a run's name will do.
         delete: Also deletes their jobs, with the weights, except those that another run shares.
     """
-    store = Workspace(workspace)
+    store = Workspace(workspace, progress)
     store.require()
     studies = stored_studies(store.runs)
     named = list({study.name: study for study in (one_named(studies, name) for name in as_names(names))}.values())
@@ -74,8 +74,8 @@ def clean(*, workspace: Location | None = None, unfinished: bool = False, progre
     Args:
         unfinished: Also delete the jobs that no run lists: those of studies that were interrupted and never resumed.
     """
-    store = Workspace(workspace)
-    with store.locked(progress):
+    store = Workspace(workspace, progress)
+    with store.locked():
         before = _megabytes([store.folder])
         shutil.rmtree(store.cache, ignore_errors=True)
         jobs = _delete_unlisted(store, store.runs.glob("jobs/*") if unfinished else ())
@@ -136,7 +136,7 @@ def _differing(studies: list[Study]) -> pd.DataFrame:
 
 
 def _delete(store: Workspace, studies: list[Study], progress: Progress) -> CleanResult:
-    with store.locked(progress):
+    with store.locked():
         before = _megabytes([store.runs])
         for study in studies:
             (store.runs / "studies" / f"{study.name}.json").unlink()

@@ -71,8 +71,8 @@ def split(
         recipe = load_recipe().with_settings(overrides)
     except LeafdataError as error:
         raise UsageError(error) from error
-    store = Workspace(workspace)
-    with store.changing(progress) as database:
+    store = Workspace(workspace, progress)
+    with store.changing() as database:
         ensure_kinship(store, database, progress, group_by)
         settings = settings_for(database, recipe, overrides)
         dataset = view.load(store, database)

@@ -9,7 +9,7 @@ import pandas as pd
 from leafdata.core.dataset import PARTS, Dataset
 from leafdata.formats.read import ledger
 from leafdata.workspace import freshness, metadata, view
-from leafdata.workspace.database import FORMAT_VERSION
+from leafdata.workspace.migrations import format_version
 from leafdata.workspace.store import Location, Workspace
 
 _UNPLACED = "unplaced"
@@ -57,7 +57,7 @@ def status(*, workspace: Location | None = None) -> StatusResult:
     sizes = {name: owners.value_counts().reindex(sources.index, fill_value=0) for name, owners in counts.items()}
     return StatusResult(
         store.folder,
-        FORMAT_VERSION,
+        format_version(),
         sources.assign(**sizes).reset_index(),
         composition(dataset, "part"),
         len(dataset.images) - len(originals.images),

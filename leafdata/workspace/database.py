@@ -11,8 +11,6 @@ import pandas as pd
 
 from leafdata.core.errors import LeafdataError
 
-FORMAT_VERSION = 1
-
 _TYPES = {"TEXT": "str", "INTEGER": "int64", "REAL": "float64"}
 _FLAGS = {
     "train_only", "keep_derived", "plain", "rewritten", "augmented", "derived", "difficult", "crowd", "padded", "alone",
@@ -78,30 +76,20 @@ def _where(equal: dict[str, object]) -> str:
     return " WHERE " + " AND ".join(f"{column} = ?" for column in equal) if equal else ""
 
 
-def create(path: Path) -> None:
+def create(path: Path, version: int) -> None:
     """An empty database, which appears whole or not at all."""
     partial = path.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-    with _connected(partial) as connection:
-        connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+    with connected(partial) as connection:
+        connection.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
     partial.replace(path)
-
-
-def require_known_format(path: Path) -> None:
-    with _connected(path) as connection:
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-    if version != FORMAT_VERSION:
-        raise LeafdataError(
-            f"{path} has format version {version}, and this leafdata reads version {FORMAT_VERSION}. "
-            + ("Upgrade leafdata." if version > FORMAT_VERSION else "It is damaged, or not a workspace's.")
-        )
 
 
 @contextmanager
 def transaction(path: Path, keep: bool = True) -> Iterator[Database]:
     """Everything in the block is stored, or nothing is."""
-    with _connected(path) as connection:
+    with connected(path) as connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("BEGIN")
         yield Database(connection)
@@ -109,9 +97,10 @@ def transaction(path: Path, keep: bool = True) -> Iterator[Database]:
 
 
 @contextmanager
-def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+def connected(path: Path) -> Iterator[sqlite3.Connection]:
+    """Only the caller's own SQL begins and ends a transaction. One that is left open is undone."""
     try:
-        with closing(sqlite3.connect(path, timeout=600, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path, timeout=600, autocommit=True)) as connection:
             yield connection
     except sqlite3.DatabaseError as error:
         raise LeafdataError(f"{path}: {error}. Nothing was changed.") from error

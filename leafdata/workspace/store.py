@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from leafdata.core.errors import LeafdataError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.formats.source.files import WORKSPACE_MARK
-from leafdata.workspace import database
+from leafdata.workspace import database, migrations
 from leafdata.workspace.database import Database
 
 type Location = str | os.PathLike[str]
@@ -24,7 +24,8 @@ _LOCK = "leafdata.lock"
 class Workspace:
     """One self-contained folder. Nothing in it holds a path to itself, so it can be moved."""
 
-    def __init__(self, folder: Location | None = None) -> None:
+    def __init__(self, folder: Location | None = None, progress: Progress = SILENT) -> None:
+        self._progress = progress
         self.folder = Path(folder or os.environ.get("LEAFDATA_WORKSPACE") or DEFAULT_FOLDER).expanduser()
         root = self.folder.resolve()
         self.images, self.variants = root / "images", root / "variants"
@@ -36,11 +37,27 @@ class Workspace:
         return self._database.is_file()
 
     def require(self) -> None:
+        """Make sure that there is one, in today's format."""
         if not self.exists:
             raise LeafdataError(
                 f"There is no workspace at {self.folder}. Run `leafdata ingest SOURCE`, or pass -w DIR."
             )
-        database.require_known_format(self._database)
+        if migrations.stored_version(self._database) < migrations.format_version():
+            self._upgrade()
+
+    def _upgrade(self) -> None:
+        if not os.access(self.folder, os.W_OK):
+            raise LeafdataError(
+                f"{self.folder} is of an older format, and read-only. Open a copy that can be upgraded."
+            )
+        with self._holding_lock():
+            # Another command may have done it meanwhile.
+            if (version := migrations.stored_version(self._database)) < migrations.format_version():
+                backup = migrations.upgrade(self._database, version)
+                self._progress.say(
+                    f"Upgraded {self.folder} from format {version} to {migrations.format_version()}. "
+                    f"Its database as it was is kept as {backup.name}."
+                )
 
     def require_images(self, images: pd.DataFrame) -> None:
         if not len(images):
@@ -53,9 +70,9 @@ class Workspace:
             yield opened
 
     @contextmanager
-    def changing(self, progress: Progress = SILENT) -> Iterator[Database]:
+    def changing(self) -> Iterator[Database]:
         """One transaction, while no other command changes the workspace."""
-        with self.locked(progress), database.transaction(self._database) as opened:
+        with self.locked(), database.transaction(self._database) as opened:
             yield opened
 
     @contextmanager
@@ -65,17 +82,17 @@ class Workspace:
             yield opened
 
     @contextmanager
-    def locked(self, progress: Progress = SILENT) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         self.require()
-        with self._holding_lock(progress):
+        with self._holding_lock():
             yield
 
     @contextmanager
-    def _holding_lock(self, progress: Progress) -> Iterator[None]:
+    def _holding_lock(self) -> Iterator[None]:
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
-            progress.say(f"Waiting for another command to finish with {self.folder}.")
+            self._progress.say(f"Waiting for another command to finish with {self.folder}.")
             self._lock.acquire()
         try:
             yield
@@ -83,7 +100,7 @@ class Workspace:
             self._lock.release()
 
     @contextmanager
-    def creating(self, progress: Progress = SILENT) -> Iterator[None]:
+    def creating(self) -> Iterator[None]:
         """Lock the workspace, making it if need be. A new one is removed again if the block fails."""
         root = self._database.parent
         new_folders = [folder for folder in (root, *root.parents) if not folder.exists()]
@@ -92,11 +109,11 @@ class Workspace:
         if names and names.isdisjoint([_LOCK, WORKSPACE_MARK]):
             raise LeafdataError(f"{self.folder} holds other files and is not a workspace. Pass -w with a new folder.")
         root.mkdir(parents=True, exist_ok=True)
-        with self._holding_lock(progress):
+        with self._holding_lock():
             is_new = not self.exists
             try:
                 if is_new:
-                    database.create(self._database)
+                    database.create(self._database, migrations.format_version())
                 self.require()
                 yield
             except BaseException:

@@ -182,7 +182,7 @@ def test_every_command_leaves_a_newer_workspace_untouched(done_once):
     newer = shutil.copytree(done_once[0] / "leafdata-workspace", Path("leafdata-workspace"))
     (study,) = leafdata.runs().runs["name"]
     with closing(sqlite3.connect(newer / "leafdata.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
     write(newer, {"cache/incoming/theirs": "kept"})
     before, photos = snapshot(newer), patches("new", [40])
     for command in (
@@ -191,5 +191,7 @@ def test_every_command_leaves_a_newer_workspace_untouched(done_once):
         f"app; app --apply-tags; run default; runs; runs {study} --delete; clean --unfinished"
     ).split(";"):
         done = run(*command.split())
-        assert (done.exit_code, "format version 2" in done.stderr, "Upgrade" in done.stderr) == (1, True, True), command
+        assert (done.exit_code, "format version 99" in done.stderr, "Upgrade" in done.stderr) == (1, True, True), (
+            command
+        )
     assert snapshot(newer) == before

@@ -1,71 +1,92 @@
-"""A workspace of format version 1 opens, whole, in every later release. Never edit the files in `format_1/`.
+"""A workspace of format 1 opens, whole, in every later release. Never edit or remake `stored/0.3.zip`.
 
-They are its database and its runs as text, with every table in use, and three tables that version 0.2 made from it.
+It holds a workspace with two finished studies, and in `expected/` what leafdata 0.3.0 made of it.
+`stored/make_0_3.py` shows how.
 """
 
 import json
+import re
+import shutil
 import sqlite3
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from helpers.datasets import by_path, jpeg, write
-from helpers.studies import OWN, patches
+from helpers.datasets import by_path, field, run, snapshot
+from helpers.studies import Page
 
 import leafdata
 
-STORED, WORKSPACE = Path(__file__).with_name("format_1"), Path("leafdata-workspace")
+WORKSPACE, EXPECTED = Path("leafdata-workspace"), Path("expected")
+SMALL = {"imgsz": 64, "batch": 4, "device": "cpu"}
 
 
 @pytest.fixture(autouse=True)
-def version_1(in_own_folder):
-    """Any picture of the right size will do for a photo."""
-    WORKSPACE.mkdir()
-    with closing(sqlite3.connect(WORKSPACE / "leafdata.sqlite")) as database:
-        database.executescript((STORED / "leafdata.sql").read_text("utf-8"))
-        for table in ("images", "variants"):
-            for sha256, *size in database.execute(f"SELECT sha256, width, height FROM {table}"):
-                write(WORKSPACE / table, {f"{sha256[:2]}/{sha256}.jpg": jpeg(sha256, tuple(size))})
-    for name, content in json.loads((STORED / "runs.json").read_bytes()).items():
-        write(WORKSPACE, {name: content})
-        if name.endswith(".npz"):
-            np.savez(WORKSPACE / name, **content | {"boxes": np.reshape(content["boxes"], (-1, 6))})
+def said(in_own_folder):
+    """What 0.3.0 printed with --json."""
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "0.3.zip")
+    return json.loads((EXPECTED / "said.json").read_bytes())
 
 
-def assert_as_stored(made):
-    stored = pd.read_csv(STORED / Path(made).name)
-    pd.testing.assert_frame_equal(pd.read_csv(made)[stored.columns], stored)
+def assert_same_tables(made, expected):
+    files = [path.relative_to(expected) for path in expected.rglob("*.csv")]
+    assert files
+    for name in files:
+        stored = pd.read_csv(expected / name)
+        pd.testing.assert_frame_equal(pd.read_csv(made / name)[stored.columns], stored, rtol=0, atol=1e-9, obj=name)
 
 
-def test_its_photos_labels_decisions_and_split_are_all_there():
-    assert set(leafdata.status().steps.values()) == {"up to date"}
+def tables_and_columns(workspace):
+    with closing(sqlite3.connect(Path(workspace, "leafdata.sqlite"))) as database:
+        entries = database.execute("SELECT name, type FROM sqlite_schema").fetchall()
+        return {name: set(database.execute(f"PRAGMA {kind}_info({name})")) for name, kind in entries}
+
+
+def test_it_has_the_schema_of_a_new_workspace():
+    leafdata.status()
+    leafdata.ingest(field(photos=2), workspace="fresh")
+    assert tables_and_columns(WORKSPACE) == tables_and_columns("fresh")
+
+
+def test_its_photos_labels_decisions_and_split_are_as_they_were(said):
+    for command in ("status", "split"):
+        now = json.loads(run(command, "--json").stdout)
+        assert all(now[key] == value for key, value in said[command].items() if key != "format_version"), now
+    assert leafdata.augment().made == 0
     leafdata.export("tables", "csv")
-    assert_as_stored("tables/images.csv")
-    assert_as_stored("tables/boxes.csv")
+    assert_same_tables(Path("tables"), EXPECTED / "tables")
+    assert leafdata.export("pictures", "yolo").images == {"train": 18, "val": 3, "test": 3}
 
 
-def test_its_study_gives_the_same_scores():
-    assert "CC0" in leafdata.rebuild_report(out="results").report.read_text("utf-8")
-    assert_as_stored("results/results.csv")
+def test_its_studies_train_nothing_again_and_give_the_same_scores_and_report():
+    before = snapshot(WORKSPACE / "runs/jobs")
+    assert leafdata.evaluate(["yolov8n", "cm-yolo"], epochs=1, dry_run=True, **SMALL).plan.to_run == []
+    models = ["tiny.yaml", "mine=mine.py:Patches"]
+    study = leafdata.evaluate(models, kfold=2, ttest=True, by="plot", epochs=40, out="results", **SMALL)
+    assert (study.plan.to_run, len(leafdata.runs().runs), snapshot(WORKSPACE / "runs/jobs")) == ([], 2, before)
+    assert_same_tables(Path("results"), EXPECTED / "results")
+    stored = Page(EXPECTED / "results/report.html").text.replace("leafdata 0.3.0", f"leafdata {version('leafdata')}")
+    assert re.findall(r"\S+", Page(study.report).text) == re.findall(r"\S+", stored)
 
 
-def test_its_weights_predict():
-    import torch
-    from ultralytics.nn.tasks import DetectionModel
+def test_its_bundle_gives_its_numbers_again():
+    assert "ttest.csv" in leafdata.recompute(EXPECTED / "results/bundle.zip").tables
 
-    layers = {"backbone": [[-1, 1, "Conv", [8, 3, 2]]] * 3, "head": [[[2], 1, "Detect", ["nc"]]], "nc": 2}
-    state = DetectionModel(dict(layers), verbose=False).state_dict()
-    stored = {"configuration": layers, "state": {name: 0 * values for name, values in state.items()}, "imgsz": 64}
-    torch.save(stored, next(WORKSPACE.glob("runs/jobs/tiny*/model")) / "weights.pt")
-    found = leafdata.predict(patches("new", [50]), model="tiny.yaml", confidence=0, device="cpu")
-    assert set(found.boxes["class"]) == {"apple scab", "rust"}
+
+@pytest.mark.parametrize("model", ["tiny.yaml", "mine"])
+def test_its_models_predict_the_same_boxes(said, model):
+    """The one has a layer of the papers', and the other a pickled `Training`."""
+    expected = pd.DataFrame(said[model]).drop(columns="file")
+    found = leafdata.predict("new", model=model, confidence=0, device="cpu").boxes.head(len(expected))
+    pd.testing.assert_series_equal(found["score"], expected["score"], rtol=1e-3)
+    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=0.11)
 
 
 def test_work_goes_on_in_it():
     before = by_path("part")
-    leafdata.ingest(patches("more", range(20, 24)))
-    assert len(leafdata.evaluate([OWN], imgsz=64, device="cpu").plan.to_run) == 1
+    leafdata.ingest("new")
+    leafdata.dedupe()
+    assert leafdata.train("mine.py:Patches", **SMALL).outcome.summary["map50"].min() > 0.9
     assert before.items() <= by_path("part").items()
-    assert len(leafdata.runs().runs) == 2

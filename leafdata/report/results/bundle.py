@@ -20,6 +20,7 @@ from leafdata.core.fingerprint import content_hash
 from leafdata.formats.source.files import UnreadableFileError, open_source
 from leafdata.study.jobs.plan import seen_by
 from leafdata.study.record import ReportContext, Study, StudyRecord
+from leafdata.workspace.migrations import format_version, refuse_newer
 
 REPORTED = "reported/"
 _MANIFEST, _STUDY, _CONTEXT = "manifest.json", "study.json", "setting.json"
@@ -32,7 +33,13 @@ and each training's versions and history. Sizes and speeds are measurements, and
 """
 
 
-class _Manifest(BaseModel):
+class _Format(BaseModel):
+    """All that the manifest of a later format is sure to have."""
+
+    format_version: int = 1
+
+
+class _Manifest(_Format):
     versions: dict[str, str]
     licences: dict[str, str]
     sha256: dict[str, str]
@@ -50,7 +57,10 @@ def bundle(study: Study, context: ReportContext, reported: Mapping[str, bytes]) 
     }
     versions = {name: version(name) for name in ("leafdata", "numpy", "pandas", "scipy")}
     manifest = _Manifest(
-        versions=versions | {"python": platform.python_version()}, licences=context.licences, sha256={}
+        format_version=format_version(),
+        versions=versions | {"python": platform.python_version()},
+        licences=context.licences,
+        sha256={},
     )
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -85,7 +95,9 @@ def unpack(path: Path, folder: Path) -> tuple[Study, ReportContext, dict[str, by
     path = path / "bundle.zip" if (path / "bundle.zip").is_file() else path
     with open_source(path) as tree:
         try:
-            manifest = _Manifest.model_validate(json.loads(tree.read(_MANIFEST, limits.DATASET_FILE_BYTES)))
+            document = json.loads(tree.read(_MANIFEST, limits.DATASET_FILE_BYTES))
+            refuse_newer(path, _Format.model_validate(document).format_version)
+            manifest = _Manifest.model_validate(document)
             files = {name: tree.read(name, limits.PREDICTIONS_FILE_BYTES) for name in manifest.sha256}
             for name in (name for name, data in files.items() if content_hash(data) != manifest.sha256[name]):
                 raise LeafdataError(f"{path}: {name} has changed since the bundle was made.")
