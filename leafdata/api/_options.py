@@ -1,8 +1,9 @@
 """What `train`, `eval` and `run` are asked to do, checked before any work."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from leafdata.core.errors import UsageError
 from leafdata.core.recipe import Recipe, load_recipe
@@ -10,21 +11,11 @@ from leafdata.core.words import listed
 from leafdata.study.jobs.models import definition_of, name_and_detector, with_weights
 from leafdata.workspace.lookup import as_names
 
+_RECIPE_KEYWORDS = ("epochs", "imgsz", "batch", "pretrained")
 
-class TrainingOptions(TypedDict, total=False):
-    """The keywords that `train`, `evaluate` and `run` share.
 
-    Attributes:
-        epochs, imgsz, batch: In place of the recipe's.
-        pretrained: Start every model from published weights, which are downloaded once.
-        settings: Any keys of the recipe to replace, such as `{"lr0": 0.02}`.
-        seeds: Train each model this many times.
-        device: `cpu`, `mps`, a GPU's number or several, as `0,1`; by default the best that there is.
-        threads: The cores for each job, which decides how many run at once.
-        ray: The address of a Ray cluster to run the jobs on.
-        keep_copies: Train on spare copies too.
-        dry_run: Stop after the plan.
-    """
+class TrainingKeywords(TypedDict, total=False):
+    """The public keywords that `train`, `evaluate` and `run` share. `evaluate` describes them."""
 
     epochs: int | None
     imgsz: int | None
@@ -39,16 +30,60 @@ class TrainingOptions(TypedDict, total=False):
     dry_run: bool
 
 
-def recipe_overrides(options: TrainingOptions, kfold: int | None = None) -> dict[str, object]:
-    """The keys of the recipe that the options replace."""
-    for name in options.keys() - TrainingOptions.__annotations__.keys():
+@dataclass(frozen=True)
+class StudyOptions:
+    """All that a study is asked for.
+
+    Attributes:
+        recipe: With the user's models and settings laid over it.
+        split_overrides: The keys of the split that the user set. They alone outrank the workspace's own.
+        folded: Whether to use the folds, and not the hold-out split.
+    """
+
+    recipe: Recipe
+    split_overrides: Mapping[str, object]
+    folded: bool
+    ttest: bool = False
+    seeds: int = 1
+    device: str | None = None
+    threads: int | None = None
+    ray: str | None = None
+    keep_copies: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if self.seeds < 1:
+            raise UsageError("--seeds is the number of runs, so it is at least 1.")
+        if self.threads is not None and self.threads < 1:
+            raise UsageError("--threads is the number of cores for each job, so it is at least 1.")
+        if self.ray and self.device not in (None, "cpu"):
+            raise UsageError("With --ray the cluster's GPUs are used. --device can only be cpu, for its CPUs.")
+        if self.ttest and len(self.recipe.models) < 2:
+            raise UsageError("--ttest compares models, and there is only one. Name two: -m BASELINE -m OTHER.")
+        if self.ttest and not self.folded:
+            raise UsageError("--ttest pairs the models fold by fold, so it needs folds. Add --kfold 5.")
+
+
+def study_options(
+    recipe: str | Path | Recipe,
+    models: Sequence[str],
+    keywords: TrainingKeywords,
+    kfold: int | None = None,
+    ttest: bool = False,
+) -> StudyOptions:
+    for name in keywords.keys() - TrainingKeywords.__optional_keys__:
         raise TypeError(f"there is no keyword argument {name!r}")
-    if options.get("seeds", 1) < 1:
-        raise UsageError("--seeds is the number of runs, so it is at least 1.")
-    if (threads := options.get("threads")) is not None and threads < 1:
-        raise UsageError("--threads is the number of cores for each job, so it is at least 1.")
-    named = {name: options.get(name) for name in ("epochs", "imgsz", "batch", "pretrained")} | {"split.kfold": kfold}
-    return {**(options.get("settings") or {}), **{name: value for name, value in named.items() if value is not None}}
+    overrides = recipe_overrides(keywords, kfold)
+    split_overrides = {key: value for key, value in overrides.items() if key.startswith("split.")}
+    rest: dict[str, Any] = {key: value for key, value in keywords.items() if key not in (*_RECIPE_KEYWORDS, "settings")}
+    return StudyOptions(resolve_recipe(recipe, overrides, models), split_overrides, kfold is not None, ttest, **rest)
+
+
+def recipe_overrides(keywords: TrainingKeywords, kfold: int | None) -> dict[str, object]:
+    """The keys of the recipe that the keywords replace."""
+    named = {name: value for name in _RECIPE_KEYWORDS if (value := keywords.get(name)) is not None}
+    folds = {} if kfold is None else {"split.kfold": kfold, "score_on": "folds"}
+    return {**(keywords.get("settings") or {}), **named, **folds}
 
 
 def resolve_recipe(given: str | Path | Recipe, overrides: Mapping[str, object], models: Sequence[str]) -> Recipe:

@@ -1,14 +1,13 @@
 """`leafdata train` and `eval`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Unpack
 
 import pandas as pd
 
-from leafdata.api._options import TrainingOptions, recipe_overrides, resolve_recipe, start_notes
+from leafdata.api._options import StudyOptions, TrainingKeywords, start_notes, study_options
 from leafdata.api._other_data import OtherData, read_other_data
 from leafdata.api.report import EvaluateResult, Plan, ReportOptions, checked, report_on, results_folder
 from leafdata.api.score import Protocol
@@ -28,7 +27,7 @@ from leafdata.study.jobs.local import LocalBackend
 from leafdata.study.jobs.models import resolve_models
 from leafdata.study.jobs.plan import Job, Parts, plan_jobs
 from leafdata.study.jobs.runner import Backend, run_jobs
-from leafdata.study.record import ImageCounts, Study, save_study
+from leafdata.study.record import Command, ImageCounts, Study, save_study
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import at_size
@@ -49,7 +48,7 @@ def evaluate(
     protocol: Protocol = "coco",
     verify: bool = False,
     progress: Progress = SILENT,
-    **options: Unpack[TrainingOptions],
+    **keywords: Unpack[TrainingKeywords],
 ) -> EvaluateResult:
     """Train what is missing, score every model on the test part, and write the report.
 
@@ -62,23 +61,35 @@ def evaluate(
         by: Metadata columns to slice the scores by.
         protocol: `ultralytics` adds the figures as that tool computes them.
         verify: Score again with pycocotools, and fail if it disagrees.
-        options: `epochs`, `imgsz`, `batch`, `pretrained`, `settings`, `seeds`, `device`, `threads`, `ray`,
-            `keep_copies` and `dry_run`, as `_options.TrainingOptions` describes them.
+        epochs, imgsz, batch: In place of the recipe's.
+        pretrained: Start every model from published weights, which are downloaded once.
+        settings: Any keys of the recipe to replace, such as `{"lr0": 0.02}`.
+        seeds: Train each model this many times.
+        device: `cpu`, `mps`, a GPU's number or several, as `0,1`; by default the best that there is.
+        threads: The cores for each job, which decides how many run at once.
+        ray: The address of a Ray cluster to run the jobs on.
+        keep_copies: Train on spare copies too.
+        dry_run: Stop after the plan.
 
     Raises:
         JobsFailedError: After the report is written, if a job crashed or diverged.
     """
-    overrides, store = recipe_overrides(options, kfold), Workspace(workspace, progress)
-    followed = resolve_recipe(recipe, overrides, models)
-    if ttest and len(followed.models) < 2:
-        raise UsageError("--ttest compares models, and there is only one. Name two: -m BASELINE -m OTHER.")
-    if ttest and kfold is None:
-        raise UsageError("--ttest pairs the models fold by fold, so it needs folds. Add --kfold 5.")
+    options, store = study_options(recipe, models, keywords, kfold, ttest), Workspace(workspace, progress)
+    return evaluate_study(store, options, ReportOptions(as_names(by), protocol, verify), out, on, progress)
+
+
+def evaluate_study(
+    store: Workspace,
+    options: StudyOptions,
+    reporting: ReportOptions,
+    out: Location | None,
+    on: Location | None,
+    progress: Progress,
+) -> EvaluateResult:
     folder = results_folder(store, out, Path(on).stem if on else "")
-    reporting = ReportOptions(as_names(by), protocol, verify)
     other = read_other_data(store, on, progress) if on else None
     reporting.check(store, other)
-    plan, study = _run(store, _Request("eval", followed, overrides, options, kfold is not None, ttest, other), progress)
+    plan, study = _run(store, "eval", options, other, progress)
     return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
 
 
@@ -88,42 +99,30 @@ def train(
     workspace: Location | None = None,
     recipe: str | Path | Recipe = "default",
     progress: Progress = SILENT,
-    **options: Unpack[TrainingOptions],
+    **keywords: Unpack[TrainingKeywords],
 ) -> EvaluateResult:
     """Train one model on the hold-out split, and score it on val. The arguments are those of `evaluate`.
 
     The test part is left for `evaluate`, which reuses the model, so that settings are never tuned on it.
     """
-    overrides = recipe_overrides(options)
-    request = _Request("train", resolve_recipe(recipe, overrides, [model]), overrides, options)
-    plan, study = _run(Workspace(workspace, progress), request, progress)
+    plan, study = _run(
+        Workspace(workspace, progress), "train", study_options(recipe, [model], keywords), None, progress
+    )
     return checked(EvaluateResult(plan, conclude(study, score_study(study, pd.Series(), "val")) if study else None))
 
 
-@dataclass(frozen=True)
-class _Request:
-    command: Literal["train", "eval"]
-    recipe: Recipe
-    overrides: Mapping[str, object]
-    options: TrainingOptions
-    folded: bool = False
-    ttest: bool = False
-    other: OtherData | None = None
-
-
-def _run(store: Workspace, request: _Request, progress: Progress) -> tuple[Plan, Study | None]:
-    wish = request.options.get("device")
-    if request.options.get("ray") and wish not in (None, "cpu"):
-        raise UsageError("With --ray the cluster's GPUs are used. --device can only be cpu, for its CPUs.")
-    devices = choose_devices(wish) if wish else None
-    recipe, jobs, notes, account = _plan(store, request, progress)
+def _run(
+    store: Workspace, command: Command, options: StudyOptions, other: OtherData | None, progress: Progress
+) -> tuple[Plan, Study | None]:
+    devices = choose_devices(options.device) if options.device else None
+    recipe, jobs, notes, account = _plan(store, command, options, other, progress)
     pending = [job for job in jobs if not job.finished and not job.outside]
     brought = [(job, external.read_external(job, store.runs)) for job in jobs if job.outside and not job.finished]
-    with _backend(request.options, devices, jobs) if pending else nullcontext() as backend:
+    with _backend(options, devices, jobs) if pending else nullcontext() as backend:
         plan = _announced(recipe, jobs, pending, backend, progress)
         for note in notes:
             progress.say(note)
-        if request.options.get("dry_run"):
+        if options.dry_run:
             return plan, None
         for job, found in brought:
             external.store_external(job, found)
@@ -133,17 +132,15 @@ def _run(store: Workspace, request: _Request, progress: Progress) -> tuple[Plan,
         failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
-    facts = {"command": request.command, "recipe": recipe, "ttest": request.ttest, "costs": measured, "notes": notes}
-    on = request.other.name if request.other else ""
+    facts = {"command": command, "recipe": recipe, "ttest": options.ttest, "costs": measured, "notes": notes}
+    on = other.name if other else ""
     return plan, save_study(store.runs, jobs, failures, on=on, account=account, **facts)
 
 
-def _backend(
-    options: TrainingOptions, devices: list[Device] | None, jobs: list[Job]
-) -> AbstractContextManager[Backend]:
-    trained, threads = sum(not job.outside for job in jobs), options.get("threads")
-    if address := options.get("ray"):
-        return ray_backend.connected(address, trained, devices is None, threads)
+def _backend(options: StudyOptions, devices: list[Device] | None, jobs: list[Job]) -> AbstractContextManager[Backend]:
+    trained, threads = sum(not job.outside for job in jobs), options.threads
+    if options.ray:
+        return ray_backend.connected(options.ray, trained, devices is None, threads)
     return nullcontext(LocalBackend(devices or choose_devices(), jobs[0].spec.settings, trained, threads))
 
 
@@ -163,33 +160,34 @@ def _announced(
     return Plan(backend.description if backend else "", [job.title for job in pending], reused)
 
 
-def _plan(store: Workspace, request: _Request, progress: Progress) -> tuple[Recipe, list[Job], list[str], ImageCounts]:
+def _plan(
+    store: Workspace, command: Command, options: StudyOptions, other: OtherData | None, progress: Progress
+) -> tuple[Recipe, list[Job], list[str], ImageCounts]:
     """The recipe with the split and the augmentation that the workspace really has, its jobs, and facts of them."""
     store.require()
-    models, notes = resolve_models(request.recipe), start_notes(request.recipe)
-    if (names := [each.name for each in models if each.outside]) and (request.other or request.command == "train"):
+    models, notes = resolve_models(options.recipe), start_notes(options.recipe)
+    if (names := [each.name for each in models if each.outside]) and (other or command == "train"):
         raise UsageError(f"{names[0]} holds predictions, not a model. Only `eval` without --on can take it.")
     with store.changing() as database:
-        split = settings_for(database, request.recipe, request.overrides)
-        dataset = current_split(store, database, split, request.folded, progress)
-        folds = range(1, split.kfold + 1) if request.folded else [None]
-        keep_copies = request.options.get("keep_copies", False)
-        splits = {fold: parts_of(database, dataset, split, fold, keep_copies) for fold in folds}
+        split = settings_for(database, options.recipe, options.split_overrides)
+        dataset = current_split(store, database, split, options.folded, progress)
+        folds = range(1, split.kfold + 1) if options.folded else [None]
+        splits = {fold: parts_of(database, dataset, split, fold, options.keep_copies) for fold in folds}
         say_if_variants_lack(database, dataset, progress)
         account = _account(database, dataset)
-        recipe = request.recipe.model_copy(
+        recipe = options.recipe.model_copy(
             update={
                 "models": [each.name for each in models],
                 "split": split,
-                "score_on": "folds" if request.folded else "hold-out",
+                "score_on": "folds" if options.folded else "hold-out",
                 "augment": view.augment_settings(database),
             }
         )
-    if request.other:
-        splits = {fold: {**parts, "test": request.other.unseen_in(parts)} for fold, parts in splits.items()}
-        notes += request.other.notes([parts["test"] for parts in splits.values()])
-    notes += _if_already_augmented(splits.values()) if request.command == "eval" else ()
-    jobs = plan_jobs(models, recipe.train, splits, request.options.get("seeds", 1), store.runs)
+    if other:
+        splits = {fold: {**parts, "test": other.unseen_in(parts)} for fold, parts in splits.items()}
+        notes += other.notes([parts["test"] for parts in splits.values()])
+    notes += _if_already_augmented(splits.values()) if command == "eval" else ()
+    jobs = plan_jobs(models, recipe.train, splits, options.seeds, store.runs)
     return recipe, jobs, notes, account
 
 

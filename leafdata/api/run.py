@@ -1,20 +1,20 @@
 """`leafdata recipes` and `run`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
 
-from leafdata.api._options import TrainingOptions, recipe_overrides, resolve_recipe
+from leafdata.api._options import TrainingKeywords, study_options
 from leafdata.api.augment import AugmentResult, augment
 from leafdata.api.check import CheckResult, check
 from leafdata.api.dedupe import DedupeResult, dedupe
-from leafdata.api.evaluate import evaluate
+from leafdata.api.evaluate import evaluate_study
 from leafdata.api.exclude import exclude
 from leafdata.api.ingest import IngestResult, ingest
-from leafdata.api.report import EvaluateResult
+from leafdata.api.report import EvaluateResult, ReportOptions
 from leafdata.api.split import SplitResult, split
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
@@ -99,18 +99,18 @@ def run(
     kfold: int | None = None,
     out: Location | None = None,
     progress: Progress = SILENT,
-    **options: Unpack[TrainingOptions],
+    **keywords: Unpack[TrainingKeywords],
 ) -> RunResult:
     """Follow a recipe from end to end: ingest, dedupe, check and screen, split, augment, evaluate.
 
     With no sources it starts from the workspace as it is. `dry_run` stops before training. The other arguments are
     those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
     """
-    overrides = recipe_overrides(options, kfold) | ({} if kfold is None else {"score_on": "folds"})
-    resolved, folder = resolve_recipe(recipe, overrides, models), Workspace(workspace).folder
+    options, store = study_options(recipe, models, keywords, kfold), Workspace(workspace, progress)
+    resolved, folder = options.recipe, store.folder
     generate.check(resolved.augment, recipe)
-    if device := options.get("device"):
-        choose_devices(device)
+    if options.device:
+        choose_devices(options.device)
     ingested = ingest(sources, workspace=folder, progress=progress) if sources else None
     for source in ingested.sources if ingested else ():
         progress.say(source.told())
@@ -125,15 +125,9 @@ def run(
         progress.say(note)
     augmented = augment(workspace=folder, recipe=resolved, progress=progress)
     progress.say(f"{counted(augmented.variants, 'variant')} for training, {augmented.made:,} of them new.")
-    evaluation = evaluate(
-        workspace=folder,
-        recipe=resolved,
-        kfold=on_folds,
-        ttest=bool(on_folds) and len(resolved.models) > 1,
-        out=out,
-        progress=progress,
-        **options | {"settings": None},  # they are in the recipe, and the split has been made
-    )
+    ttest = bool(on_folds) and len(resolved.models) > 1
+    options = replace(options, split_overrides={}, folded=bool(on_folds), ttest=ttest)  # the split has been made
+    evaluation = evaluate_study(store, options, ReportOptions(), out, None, progress)
     return RunResult(ingested, deduped, checked, parts, augmented, evaluation)
 
 

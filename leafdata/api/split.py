@@ -93,7 +93,7 @@ def split(
 def settings_for(database: Database, recipe: Recipe, overrides: Mapping[str, object]) -> Splitting:
     """The workspace's own settings, or else the recipe's, with the user's overrides laid over them."""
     current = Recipe(split=view.split_settings(database) or recipe.split)
-    return current.with_settings({key: value for key, value in overrides.items() if key.startswith("split.")}).split
+    return current.with_settings(overrides).split
 
 
 def current_split(

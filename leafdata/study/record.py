@@ -21,6 +21,8 @@ from leafdata.study.jobs.plan import Job, job_title, train_sample
 from leafdata.study.jobs.spec import JobFolder
 from leafdata.workspace.store import Workspace, sweep
 
+type Command = Literal["train", "eval"]
+
 _IMAGE_COLUMNS = ["source", "source_path", "sha256", "suffix", "width", "height", "group"]
 _BOX_COLUMNS = ["image_id", "class", *CORNERS, "derived", "difficult", "crowd"]
 
@@ -74,7 +76,7 @@ class ImageCounts(BaseModel):
 class StudyRecord(BaseModel):
     """`images` and `truth` hold the scored photos as they were when the study ran. `on` names another test set."""
 
-    command: Literal["train", "eval"]
+    command: Command
     made: datetime
     recipe: Recipe
     ttest: bool

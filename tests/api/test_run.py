@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers.datasets import by_path, encoded, field, run, write
+from helpers.networks import stock_checkpoint
 from helpers.photos import blurred, scene, source
 from PIL import Image
 
@@ -68,3 +69,10 @@ def test_a_recipe_screens_and_the_next_one_undoes_that():
     assert screened in ({"soft.jpg": "blur", twin: "redundant"} for twin in ("again.jpg", "good3.jpg"))
     leafdata.run("cfnet-yolo", dry_run=True, device="cpu")
     assert set(by_path("excluded").values()) == {""}
+
+
+def test_run_trains_by_the_settings_that_it_was_given():
+    """Files of weights start pretrained unless the user says otherwise, however that is said."""
+    stock_checkpoint("yolov8n", "best.pt")
+    said = run("run", "cfnet-yolo", field(photos=10), "-m", "best.pt", "--set", "pretrained=false", "--dry-run").stderr
+    assert "from scratch" in said

@@ -1,10 +1,16 @@
 import json
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
 from helpers.datasets import field, labelled, run, snapshot
+
+import leafdata
+from leafdata.api._options import TrainingKeywords
+from leafdata.cli import output
+from leafdata.cli.model_commands import TRAINING
 
 
 def test_help_imports_nothing_heavy():
@@ -66,7 +72,8 @@ def test_help_imports_nothing_heavy():
         ("eval --by plot", 2, "no such column"),
         ("eval --on nowhere", 1, "nowhere does not exist"),
         ("eval --threads 0", 2, "at least 1"),
-        ("eval --device cpu,0", 1, "no such GPU"),
+        ("eval --device 99", 1, "no such GPU"),
+        ("run default field --ray auto --device mps", 2, "--device can only be cpu"),
         ("score field nowhere.json --classes rust,scab", 1, "nowhere.json does not exist"),
         ("recompute field", 1, "lacks manifest.json"),
         ("export-model model.tflite", 2, "ends in .onnx"),
@@ -152,3 +159,15 @@ def test_names_are_not_terminal_markup():
 @pytest.mark.parametrize("arguments", [["--debug", "status"], ["status", "--debug"]])
 def test_debug_lets_the_traceback_through(arguments):
     assert type(run(*arguments).exception).__name__ == "LeafdataError"
+
+
+def test_the_training_options_are_the_apis_keywords():
+    assert set(TRAINING) == {*TrainingKeywords.__optional_keys__, "workspace"}
+
+
+def test_every_result_has_a_summary():
+    results = set()
+    for function in (getattr(leafdata, name) for name in leafdata.__all__ if name.islower()):
+        result = typing.get_type_hints(function)["return"]
+        results |= set(typing.get_args(result)) if isinstance(result, typing.Union) else {result}
+    assert {each.__name__ for each in results} == set(output.SUMMARIES)

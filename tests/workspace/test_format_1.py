@@ -86,7 +86,7 @@ def test_its_models_predict_the_same_boxes(said, model):
 
 def test_work_goes_on_in_it():
     before = by_path("part")
-    leafdata.ingest("new")
+    leafdata.ingest("new", rename={"scab": "tavelure"})
     leafdata.dedupe()
     assert leafdata.train("mine.py:Patches", **SMALL).outcome.summary["map50"].min() > 0.9
     assert before.items() <= by_path("part").items()
