@@ -79,8 +79,8 @@ def score(
     if not math.isfinite(confidence) or (cap is not None and cap < 1):
         raise UsageError("--confidence is a score, and --cap a number of boxes from 1.")
     order = [name.strip() for name in classes.split(",")] if isinstance(classes, str) else classes
-    boxes, key, names = read_truth(Path(truth), order, encoding)
-    said = read_predictions(Path(predictions), key, encoding)
+    boxes, ids, names = read_truth(Path(truth), order, encoding)
+    said = read_predictions(Path(predictions), ids, encoding)
     matches = match(boxes, said, cap)
     if true_boxes(matches).empty:
         raise LeafdataError(f"{truth} has no boxes to score against.")
@@ -89,7 +89,7 @@ def score(
     return ScoreResult(
         **{metric: float(table[metric].iloc[-1]) for metric in METRICS},
         confidence=confidence,
-        images=len(key.images),
+        images=len(ids.images),
         predictions=len(said),
         classes=table.iloc[:-1],
         sizes=pd.DataFrame(sizes).T.infer_objects().reset_index(names="size"),

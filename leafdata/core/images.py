@@ -32,7 +32,6 @@ _DECODING_ERRORS = (
     OSError, SyntaxError, ValueError, EOFError, RuntimeError, IndexError, TypeError, struct.error,
     Image.DecompressionBombError,
 )  # fmt: skip
-IMAGE_SUFFIXES = {*_SUFFIX_OF.values(), ".jpeg", ".jpe", ".jfif", ".mpo", ".tiff", ".heif"}
 
 # Pillow's own `exif_transpose` also rewrites the EXIF block, which fails on the odd tags that some cameras write.
 _UPRIGHT = {

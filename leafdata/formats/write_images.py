@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from leafdata.core import images
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.files import safe_stem
 from leafdata.core.parallel import in_threads
@@ -44,6 +43,8 @@ def _write_picture(record: dict[str, Any]) -> tuple[str, str]:
     if record["plain"]:
         shutil.copyfile(record["path"], target)
     else:
+        from leafdata.core import images  # `score` reads COCO and YOLO files without any picture library
+
         target.write_bytes(images.encode(images.load(Path(record["path"])), target.suffix))
     return record["id"], target.name
 

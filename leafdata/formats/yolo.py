@@ -1,15 +1,23 @@
-"""YOLO text labels: a file for each image, a row for each box or polygon, in shares of the image's sides."""
+"""YOLO text labels: a file for each image, a row for each box or polygon, in shares of the image's sides.
+
+`read` serves `ingest`, and forgives a fault by setting its photo aside. `read_predictions` serves `score`, and forgives
+none.
+"""
 
 import functools
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from leafdata.core import boxes, limits
+from leafdata.core.boxes import CORNERS, Floats
+from leafdata.core.classes import class_key
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
@@ -17,6 +25,7 @@ from leafdata.core.words import listed
 from leafdata.formats.source.annotations import Annotation, Shape, label_of, numbers
 from leafdata.formats.source.context import SourceContext, attached
 from leafdata.formats.source.files import UnreadableFileError
+from leafdata.formats.source.truth_ids import TruthIds, looked_up
 from leafdata.formats.write_images import outline_of, write_pictures
 
 _CLASS_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)
@@ -167,6 +176,63 @@ def _names_for(
             )
     source.consulted.update(rivals)
     return (rivals[0], lists[rivals[0]]) if rivals else ("", {})
+
+
+def read_predictions(folder: Path, ids: TruthIds, encoding: str | None) -> pd.DataFrame:
+    """For `score`: a folder of files with a score at the end of each row."""
+    folder = folder / "labels" if (folder / "labels").is_dir() else folder
+    entries = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+    files = [path for path in entries if path.suffix.lower() == ".txt" and path.name != "classes.txt"]
+    if entries and not files:
+        raise LeafdataError(f"{folder} holds no YOLO text files. Name their folder, or a COCO results file.")
+    images = ids.images_named((path.stem for path in files), folder)
+    classes = _own_order(folder / "classes.txt", ids, encoding)
+    found = [_scored_rows(path, classes, encoding) for path in files]
+    rows, images = np.concatenate([np.zeros((0, 6)), *found]), images.repeat(list(map(len, found)))
+    sides = ids.images[["width", "height"] * 2].to_numpy(np.float64)[images]
+    if not (sides > 0).all():
+        raise LeafdataError(f"{folder} is in shares of each picture's sides, and the truth does not give their sizes.")
+    centre, half = rows[:, 1:3], rows[:, 3:5] / 2
+    return pd.DataFrame(np.c_[centre - half, centre + half] * sides, columns=CORNERS).assign(
+        image_id=ids.images.index[images], score=rows[:, 5], **{"class": pd.Index(classes)[rows[:, 0].astype(int)]}
+    )
+
+
+def _own_order(file: Path, ids: TruthIds, encoding: str | None) -> Sequence[str]:
+    """A class list beside the predictions outranks the truth's."""
+    if not file.exists():
+        return ids.classes
+    names = parse_class_list(read_text(file, encoding), file)
+    positions = {class_key(name): position for position, name in enumerate(ids.classes)}
+    return [ids.classes[at] for at in looked_up(names, lambda name: positions.get(class_key(name)), file, "class")]
+
+
+def _scored_rows(path: Path, classes: Sequence[str], encoding: str | None) -> Floats:
+    lines = {
+        number: line.split() for number, line in enumerate(read_text(path, encoding).splitlines(), 1) if line.strip()
+    }
+    try:
+        rows = np.array(list(lines.values()), np.float64).reshape(len(lines), 6)
+    except ValueError:
+        rows = np.array([_row_or_nothing(words) for words in lines.values()])
+    unread, unknown = ~np.isfinite(rows).all(1), ~np.isin(rows[:, 0], range(len(classes)))
+    outside = (abs(rows[:, 1:] - 0.5) > 1.5).any(1) | (rows[:, 3:] < 0).any(1)
+    faults = {
+        "a row is class, centre x, centre y, width, height and score (Ultralytics: save_conf=True)": unread,
+        "the box and the score are to lie between 0 and 1": outside,
+        f"the truth has no such class id; its ids are 0 to {len(classes) - 1}": unknown,
+    }
+    for cause, faulty in faults.items():
+        if faulty.any():
+            raise LeafdataError(f"{path}, line {list(lines)[faulty.argmax()]}: {cause}.")
+    return rows
+
+
+def _row_or_nothing(words: list[str]) -> tuple[float, ...]:
+    try:
+        return numbers(words) if len(words) == 6 else (np.nan,) * 6
+    except ValueError:
+        return (np.nan,) * 6
 
 
 def write(parts: Mapping[str, Dataset], out: Path) -> None:

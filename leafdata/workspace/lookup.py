@@ -3,7 +3,6 @@
 import fnmatch
 import os
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pandas as pd
 from leafdata.core.dataset import rows
 from leafdata.core.errors import LeafdataError
 from leafdata.core.words import listed
+from leafdata.formats.source.paths import PathIndex, fold, narrowed, with_slashes
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Location
 
@@ -22,34 +22,34 @@ def as_names(given: Location | Sequence[Location]) -> list[str]:
 
 def named(database: Database, images: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     roots = {root["name"]: Path(root["path"]).as_posix() for root in rows(database.read("sources"))}
-    namesakes = defaultdict(list)
-    for image in rows(images[["source", "source_path", "file"]].reset_index(names="id")) if names else ():
-        namesakes[posixpath.basename(image["file"])].append(image)
+    index = PathIndex(images["file"].tolist() if names else ())
 
     def find(name: str) -> Iterable[str]:
         if name in images.index:
             return [name]
-        tail = "/" + name.replace("\\", "/").removeprefix("./")
-        if exact := _by_path(name, tail, namesakes[posixpath.basename(tail)], roots):
-            return [exact]
-        if not (like := ("/" + images["file"]).str.match(fnmatch.translate(f"*{tail}"))).any():
+        if found := _by_path(name, index, roots):
+            return images.index[found]
+        pattern = "*/" + name.replace("\\", "/").removeprefix("./")
+        if not (like := ("/" + images["file"]).str.match(fnmatch.translate(pattern))).any():
             raise LeafdataError(f"No image in the workspace is {name}.")
         return images.index[like]
 
     return images[images.index.isin([image for name in names for image in find(name)])]
 
 
-def _by_path(name: str, tail: str, namesakes: list[dict[str, str]], roots: dict[str, str]) -> str | None:
-    """The one image that lies at this path on disk, or else whose path is or ends so."""
-    on_disk = Path(name).resolve().as_posix()
-    for fitting in (
-        [image for image in namesakes if f"{roots[image['source']]}/{image['source_path']}" == on_disk],
-        [image for image in namesakes if f"/{image['file']}" == tail],
-        [image for image in namesakes if f"/{image['source_path']}" == tail],
-        [image for image in namesakes if f"/{image['file']}".endswith(tail)],
-    ):
-        if fitting[1:]:
-            raise LeafdataError(f"{name} could be {listed(image['file'] for image in fitting)}. Give more of its path.")
-        if fitting:
-            return fitting[0]["id"]
-    return None
+def _by_path(name: str, index: PathIndex, roots: dict[str, str]) -> list[int]:
+    """The one image that lies at this path on disk, or else whose path is or ends so, if there is one."""
+    stated, on_disk = with_slashes(name), Path(name).resolve().as_posix()
+
+    def lies_there(position: int) -> bool:
+        source, _, path = index.paths[position].partition("/")
+        return f"{roots[source]}/{path}" == on_disk
+
+    found = list(filter(lies_there, index.named(posixpath.basename(stated)))) or narrowed(
+        index.find(stated, whole=True),
+        lambda position: fold(index.paths[position]) == fold(stated),
+        lambda position: fold(index.paths[position].partition("/")[2]) == fold(stated),
+    )
+    if found[1:]:
+        raise LeafdataError(f"{name} could be {listed(index.paths[each] for each in found)}. Give more of its path.")
+    return found

@@ -1,6 +1,8 @@
 import contextlib
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -150,3 +152,9 @@ def test_a_fault_in_the_predictions_is_an_error_and_never_a_zero(change, message
     result = run("score", "truth.json", "said.json" if isinstance(change, dict) else "said")
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_scoring_loads_no_picture_library():
+    """It would add a fifth to the time of a small job."""
+    script = "import sys, leafdata; leafdata.score; print(*sys.modules)"
+    assert not {"PIL", "cv2"} & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

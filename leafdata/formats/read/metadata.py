@@ -2,8 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +10,9 @@ import pandas as pd
 
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError, UsageError
-from leafdata.core.images import IMAGE_SUFFIXES
 from leafdata.core.text import read_rows, read_text
 from leafdata.formats.source.filenames import name_before_export
-from leafdata.formats.source.paths import fold, suffix_of
+from leafdata.formats.source.paths import PathIndex, fold, with_slashes, without_suffix
 
 COLUMNS = ["image_id", "key", "value"]
 
@@ -70,15 +68,11 @@ def _sheet_rows(text: str) -> Iterator[tuple[int, str, dict[str, str]]]:
 
 def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[str]]:
     """The values for these images, and the names in the sheet that fit none of them."""
-    by_stem = defaultdict(list)
-    for image, path in files.items():
-        for stem in {_without_suffix(posixpath.basename(path)), name_before_export(path)}:
-            by_stem[_loosely(stem)].append((str(image), path))
-    values: dict[tuple[str, str], str] = {}
-    unmatched = []
+    index = PathIndex(files, lambda path: map(_loosely, (_stem(path), name_before_export(path))))
+    ids, values, unmatched = files.index.tolist(), dict[tuple[str, str], str](), list[str]()
     for line, name, cells in sheet.rows:
-        stated = name.replace("\\", "/")
-        named = _named(stated, by_stem.get(_loosely(_without_suffix(posixpath.basename(stated))), []))
+        found = index.find(name, _loosely(_stem(with_slashes(name))))
+        named = [(ids[position], index.paths[position]) for position in found]
         if len(originals := {path for _, path in named if ".rf." not in path}) > 1:
             first, second, *_ = sorted(originals)
             raise LeafdataError(
@@ -91,22 +85,8 @@ def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[
     return pd.DataFrame([(*key, value) for key, value in values.items()], columns=COLUMNS), unmatched
 
 
-def _named(stated: str, candidates: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Of the images with this stem, those whose path ends most like the stated one."""
-
-    def likeness(path: str) -> tuple[int, bool]:
-        ours, theirs = (fold(posixpath.dirname(each)).split("/")[::-1] for each in (path, stated))
-        shared_folders = next(
-            (n for n, (a, b) in enumerate(zip([*ours, "/"], [*theirs, "//"], strict=False)) if a != b)
-        )
-        return shared_folders, fold(posixpath.basename(path)) == fold(posixpath.basename(stated))
-
-    best = max((likeness(path) for _, path in candidates), default=None)
-    return [(image, path) for image, path in candidates if likeness(path) == best]
-
-
-def _without_suffix(name: str) -> str:
-    return posixpath.splitext(name)[0] if suffix_of(name) in IMAGE_SUFFIXES else name
+def _stem(path: str) -> str:
+    return without_suffix(posixpath.basename(path))
 
 
 def _loosely(stem: str) -> str:

@@ -1,13 +1,16 @@
-"""Finds the image that a label belongs to, without trusting paths written on another machine."""
+"""Finds the photo that a path means: by its name, and then by as much of its ending as fits."""
 
 import functools
 import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from leafdata.core.images import IMAGE_SUFFIXES
+IMAGE_SUFFIXES = {
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp",
+    ".tif", ".tiff", ".gif", ".avif", ".heic", ".heif",
+}  # fmt: skip
 
 _ROLE_WORDS = (
     r"(jpe?g|png)?images?|imgs?|photos?|pictures?|pics|jpe?gs?|labels?|labeltxt|annotations?|annots?|anns?|"
@@ -43,18 +46,96 @@ def stem_of(path: str) -> str:
     return fold(posixpath.splitext(posixpath.basename(path))[0])
 
 
+def without_suffix(name: str) -> str:
+    """Only a picture's suffix goes, since in `leaf.2` the dot is part of the name."""
+    return posixpath.splitext(name)[0] if suffix_of(name) in IMAGE_SUFFIXES else name
+
+
+def with_slashes(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def folders_of(folder: str) -> tuple[str, ...]:
+    return tuple(filter(None, fold(folder).split("/")))
+
+
+def narrowed[Item](found: list[Item], *preferences: Callable[[Item], bool]) -> list[Item]:
+    """Each preference in turn keeps those that meet it, if any does."""
+    for preferred in preferences if len(found) > 1 else ():
+        found = list(filter(preferred, found)) or found
+    return found
+
+
+class PathIndex:
+    """Paths by name and ending. Case and Unicode form only break ties, and a tie that remains is never guessed.
+
+    A search gives the position of every best path: none, one, or several if it is ambiguous.
+
+    Args:
+        names: What a path may be called; by default its file's name.
+        folders: The steps of a folder, as they are to be compared.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[str],
+        names: Callable[[str], Iterable[str]] = lambda path: [posixpath.basename(path)],
+        folders: Callable[[str], tuple[str, ...]] = folders_of,
+    ) -> None:
+        self.paths, self._names, self._folders = list(paths), names, folders
+        self._by_name: dict[str, list[int]] = defaultdict(list)
+        self._by_ending: dict[str, dict[tuple[str, ...], list[int]]] = {}
+        for position, path in enumerate(self.paths):
+            for name in set(map(fold, names(path))):
+                self._by_name[name].append(position)
+
+    def named(self, name: str) -> list[int]:
+        return self._by_name.get(fold(name), [])
+
+    def in_folder(self, name: str, folder: str) -> list[int]:
+        """Those of this name whose whole folder is this one."""
+        return self._endings(name).get(("/", *self._folders(folder)), [])
+
+    def by_ending(self, name: str, folder: str) -> tuple[list[int], int]:
+        """Those of this name that lie in the longest ending of the folder, and how many steps that ending has."""
+        endings, steps = self._endings(name), self._folders(folder)
+        fitting = (steps[start:] for start in range(len(steps)) if steps[start:] in endings)
+        return endings.get(ending := next(fitting, ()), []), len(ending)
+
+    def find(self, stated: str, name: str | None = None, whole: bool = False) -> list[int]:
+        """`name` is what to look for, if not the stated file's. With `whole`, every stated folder must fit."""
+        folder, file = posixpath.split(stated := with_slashes(stated))
+        found, steps = self.by_ending(name := file if name is None else name, folder)
+        if whole and steps < len(self._folders(folder)):
+            return []
+        return narrowed(
+            found,
+            lambda at: fold(posixpath.basename(self.paths[at])) == fold(file),
+            lambda at: name in self._names(self.paths[at]),
+            lambda at: f"/{self.paths[at]}".endswith(f"/{stated}"),
+        )
+
+    def _endings(self, name: str) -> dict[tuple[str, ...], list[int]]:
+        """Kept where there are namesakes, so that a thousand folders with a `1.jpg` each cost no more than one."""
+        if (endings := self._by_ending.get(name := fold(name))) is None:
+            endings = defaultdict(list)
+            for position in (namesakes := self._by_name.get(name, [])):
+                steps = ("/", *self._folders(posixpath.dirname(self.paths[position])))
+                for start in range(len(steps) + 1):
+                    endings[steps[start:]].append(position)
+            if len(namesakes) > 1:
+                self._by_ending[name] = endings
+        return endings
+
+
 class ImageFinder:
-    """The images of a source. Each search returns every best candidate: none, one, or several if it is ambiguous."""
+    """The images of a source, as label files mean them: with any suffix, and `labels/` for `images/`."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self.images = [path for path in paths if suffix_of(path) in IMAGE_SUFFIXES]
         self._known = set(self.images)
         self._places = {place_of(posixpath.dirname(path)) for path in self.images}
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        self._by_place: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
-        for path in self.images:
-            self._by_stem[stem_of(path)].append(path)
-            self._by_place[place_of(posixpath.dirname(path)), stem_of(path)].append(path)
+        self._index = PathIndex(self.images, lambda path: [stem_of(path)], place_of)
 
     def for_label_file(self, label_file: str, stated_name: str = "") -> list[str]:
         """By the label file's own name first (`a.xml`, `a.jpg.xml`, `a.xml.xml`), then by the name that it states."""
@@ -62,49 +143,40 @@ class ImageFinder:
         stated = posixpath.basename(stated_name.replace("\\", "/"))
         while suffix_of(name) in _LABEL_SUFFIXES | IMAGE_SUFFIXES:
             whole, name = name, posixpath.splitext(name)[0]
-            if found := self._near(folder, fold(name), part_of(folder)):
-                return _narrowed(found, folder, [whole, stated], name)
-        return _narrowed(self._near(folder, stem_of(stated), part_of(folder)), folder, [stated]) if stated else []
+            if found := self._near(folder, name, part_of(folder)):
+                return _likeliest(found, folder, [whole, stated], name)
+        return _likeliest(self._near(folder, stem_of(stated), part_of(folder)), folder, [stated]) if stated else []
 
     def for_name(self, stated_name: str, label_file: str) -> list[str]:
         """By a name or path that a file of many images' labels states."""
-        stated = posixpath.normpath(stated_name.replace("\\", "/"))
-        folder = posixpath.dirname(label_file)
+        stated, folder = with_slashes(stated_name), posixpath.dirname(label_file)
         if (direct := posixpath.normpath(posixpath.join(folder, stated))) in self._known:
             return [direct]
         stated_folder, name = posixpath.split(stated)
-        stem = stem_of(name) if suffix_of(name) in IMAGE_SUFFIXES else fold(name)
-        if stated_folder and len(found := self._longest_shared_tail(stated_folder, stem)) == 1:
-            return found
-        return _narrowed(self._near(folder, stem, part_of(label_file), whole_dataset=True), folder, [name])
-
-    def _longest_shared_tail(self, folder: str, stem: str) -> list[str]:
-        names = place_of(folder)
-        for start in range(len(names)):
-            tail = names[start:]
-            candidates = self._by_stem.get(stem, [])
-            if found := [path for path in candidates if place_of(posixpath.dirname(path))[-len(tail) :] == tail]:
-                return found
-        return []
+        found, steps = self._index.by_ending(stem := without_suffix(name), stated_folder)
+        if steps and len(found) == 1:
+            return [self.images[found[0]]]
+        return _likeliest(self._near(folder, stem, part_of(label_file), whole_dataset=True), folder, [name])
 
     def _near(self, folder: str, stem: str, part: str, whole_dataset: bool = False) -> list[str]:
         place = place_of(folder)
-        if found := self._by_place.get((place, stem)):
-            return found
+        if found := self._index.in_folder(stem, folder):
+            return [self.images[position] for position in found]
         if place in self._places and not whole_dataset:
             return []  # its images are here, and this one is gone: a namesake elsewhere is another photo
         by_closeness = defaultdict(list)
-        for path in self._by_stem.get(stem, []):
+        for path in (self.images[position] for position in self._index.named(stem)):
             image_folder = posixpath.dirname(path)
             if not part or part_of(image_folder) in ("", part):
                 by_closeness[len(set(place) & set(place_of(image_folder)))].append(path)
         return by_closeness[max(by_closeness)] if by_closeness else []
 
 
-def _narrowed(found: list[str], folder: str, names: list[str], exact_stem: str = "") -> list[str]:
+def _likeliest(found: list[str], folder: str, names: Sequence[str], exact_stem: str = "") -> list[str]:
     """Among several candidates: those beside the label file, then those of the very name."""
-    if len(found) > 1:
-        found = [path for path in found if posixpath.dirname(path) == folder] or found
-        found = [path for path in found if posixpath.splitext(posixpath.basename(path))[0] == exact_stem] or found
-        found = [path for path in found if posixpath.basename(path) in names] or found
-    return found
+    return narrowed(
+        found,
+        lambda path: posixpath.dirname(path) == folder,
+        lambda path: posixpath.splitext(posixpath.basename(path))[0] == exact_stem,
+        lambda path: posixpath.basename(path) in names,
+    )

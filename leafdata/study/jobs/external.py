@@ -14,7 +14,8 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes, write_json
 from leafdata.core.fingerprint import fingerprint
 from leafdata.formats import coco
-from leafdata.formats.read.predictions import Key, read_predictions
+from leafdata.formats.read.predictions import read_predictions
+from leafdata.formats.source.truth_ids import TruthIds
 from leafdata.formats.write_images import picture_stems
 from leafdata.study.jobs.plan import Job, Parts
 from leafdata.study.jobs.spec import save_predictions
@@ -90,7 +91,7 @@ def _answers(path: Path, part: Dataset) -> dict[str, Floats]:
     names = [f"{stem}.jpg" for stem in picture_stems(part)]
     images = part.images[["width", "height"]].assign(file_name=names, coco_id=coco.image_ids(part))
     doubt = " Were they made for another fold or part, or for an earlier export?"
-    said = read_predictions(path, Key(images, dict(enumerate(part.classes, 1)), part.classes, doubt))
+    said = read_predictions(path, TruthIds(images, dict(enumerate(part.classes, 1)), part.classes, doubt))
     shares = corners(said) / images.loc[said["image_id"], ["width", "height"] * 2].to_numpy()
     rows: Floats = np.c_[shares, said["score"], pd.Index(part.classes).get_indexer(pd.Index(said["class"]))]
     positions = said.groupby("image_id").indices
