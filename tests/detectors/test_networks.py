@@ -61,7 +61,8 @@ def test_each_family_reloads_explains_itself_and_exports(name):
     predictor = calibrated(name)
     expected = predictor([PICTURE])
     heat = heat_map(predictor, PICTURE, 0.5)
-    assert (heat.shape, heat.min() >= 0, heat.max() <= 1) == ((96, 128), True, True)
+    assert (heat.shape, heat.max()) == ((96, 128), 1)
+    assert 0 <= heat.min() < 0.9
     predictor.engine = export.onnx_engine(export.to_onnx(predictor, PICTURE[:, ::-1].copy(), ["rust", "scab"]))
     exported = predictor([PICTURE])
     assert export.largest_gaps(expected, exported)[0] > 0

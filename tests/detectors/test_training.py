@@ -113,10 +113,11 @@ def test_the_scans_own_parameters_are_spared_weight_decay():
     assert names == {"log_rates", "skip", "step_bias", "local.bias", "norm.weight", "norm.bias"}
 
 
+@pytest.mark.skipif(not precision.has_bfloat16("cpu"), reason="this processor has no bfloat16")
 def test_a_strided_convolution_of_one_pixel_has_sound_gradients():
     made = network("ssdlite").on("cpu")
     precision.use_best_precision(made, "cpu")
     layer = made.inner.backbone.extra[-1][1][0]
-    with torch.autocast("cpu", torch.bfloat16, enabled=precision.has_bfloat16("cpu")):
+    with torch.autocast("cpu", torch.bfloat16):
         layer(torch.ones(16, layer.in_channels, 1, 1)).sum().backward()
     assert (layer.weight.grad == torch.tensor([[0, 0, 0], [0, 16, 0], [0, 0, 0]])).all()

@@ -5,11 +5,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils._pytree import tree_leaves
 
 from leafdata.core.boxes import Floats
 from leafdata.core.images import Pixels
 from leafdata.detectors.networks.inference import NetworkPredictor
+from leafdata.detectors.torch_compat import tensors_in
 
 
 def heat_map(predictor: NetworkPredictor, picture: Pixels, threshold: float) -> Floats:
@@ -17,7 +17,7 @@ def heat_map(predictor: NetworkPredictor, picture: Pixels, threshold: float) -> 
     network, features = predictor.network, list[Tensor]()
     images, ((scale, (left, top)),) = predictor.squared([picture])
     hooks = [
-        layer.register_forward_hook(lambda _, __, output: features.extend(tree_leaves(output)))
+        layer.register_forward_hook(lambda _, __, output: features.extend(tensors_in(output)))
         for layer in network.feature_layers()
     ]
     try:

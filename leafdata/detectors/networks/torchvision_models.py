@@ -10,6 +10,7 @@ from torchvision.ops import box_convert
 
 from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 from leafdata.detectors.networks.base import Batch, Network, Wrapper, per_picture
+from leafdata.detectors.torch_compat import scale_proposals
 
 _SSD_OWN_SIDE = 300
 _FULL_SIDE = 640
@@ -49,10 +50,9 @@ class Torchvision(Network):
 
     def _fit_regions_to_size(self) -> None:
         """A small picture has no room for the hundreds of regions that Faster R-CNN takes from a large one."""
-        share, rpn = min(1.0, max((self.side / _FULL_SIDE) ** 2, 1 / 8)), self.inner.rpn
+        share = min(1.0, max((self.side / _FULL_SIDE) ** 2, 1 / 8))
         self.inner.roi_heads.fg_bg_sampler.batch_size_per_image = round(512 * share)
-        for counts in (rpn._pre_nms_top_n, rpn._post_nms_top_n):
-            counts.update({mode: round(count * share) for mode, count in counts.items()})
+        scale_proposals(self.inner.rpn, share)
 
     def loss(self, batch: Batch, epoch: int) -> Tensor:
         targets = [

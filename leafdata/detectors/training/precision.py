@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from leafdata.detectors.networks.base import Network
+from leafdata.detectors.torch_compat import map_tensors
 
 
 def has_bfloat16(device: str) -> bool:
     if device == "cpu":
-        return bool(torch.cpu._is_avx512_bf16_supported())
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] >= 8
 
 
@@ -23,7 +23,7 @@ def use_best_precision(network: Network, device: str) -> str:
     def in_bfloat16(part: Callable[..., Any]) -> Callable[..., Any]:
         def run(*arguments: Any, **keywords: Any) -> Any:
             with torch.autocast(torch.device(device).type, torch.bfloat16):
-                return tree_map_only(torch.Tensor, _widened, part(*arguments, **keywords))
+                return map_tensors(_widened, part(*arguments, **keywords))
 
         return run
 

@@ -3,13 +3,13 @@
 Standard output carries a line of JSON for each event. Everything that libraries print goes to standard error.
 """
 
-import atexit
 import gc
 import json
 import math
 import os
 import platform
 import sys
+import threading
 import time
 import traceback
 from importlib.metadata import version
@@ -33,6 +33,7 @@ from leafdata.study.jobs.spec import JobFolder, JobSpec, save_predictions
 
 _STEPS_TO_FULL_MEMORY = 3
 _SECONDS_BETWEEN_EVENTS = 0.25
+_SECONDS_TO_LEAVE = 10
 
 
 class Work:
@@ -136,6 +137,10 @@ def main(folder: str, device: str, threads: str, parent: str) -> int:
 if __name__ == "__main__":
     gc.set_threshold(50_000)  # importing PyTorch makes a million objects, and no garbage
     status = main(*sys.argv[1:])
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    os._exit(status)  # taking those objects apart would take a second
+    gc.freeze()  # or leaving would search them all once more
+    deadline = threading.Timer(
+        _SECONDS_TO_LEAVE, os._exit, [status]
+    )  # a user's detector may have left a thread running
+    deadline.daemon = True
+    deadline.start()
+    sys.exit(status)
