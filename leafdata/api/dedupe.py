@@ -19,7 +19,7 @@ from leafdata.report.pages.groups import write_groups_page
 from leafdata.workspace import decisions, freshness, metadata, steps, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
-from leafdata.workspace.matches import current_matches
+from leafdata.workspace.matches import current_matches, forget_outdated_search
 from leafdata.workspace.store import Location, Workspace
 
 
@@ -83,6 +83,8 @@ def dedupe(
     page = page_path(Path(out or store.folder), "groups.html")
     with store.changing() as database:
         shown = named(database, view.ingested_images(store, database), as_names(show)).index if show else None
+        if forget_outdated_search(database):
+            progress.say("An earlier leafdata searched these images, and may have missed copies. Searching them again.")
         update_kinship(store, database, progress, without, group_by)
         dataset, links = view.for_screening(store, database, withdrawn_too=True), database.read("links")
     files = {side: links[side].map(dataset.images["file"]) for side in ("first", "second")}

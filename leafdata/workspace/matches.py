@@ -8,9 +8,22 @@ from leafdata.core.cache import DiskCache
 from leafdata.core.dataset import rows
 from leafdata.core.progress import Progress
 from leafdata.curate.duplicates.hints import lineage_by_hash
+from leafdata.workspace import view
 from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import small_file
 from leafdata.workspace.store import Workspace
+
+_METHOD = 3  # raise it when the search finds copies that it missed before
+
+
+def forget_outdated_search(database: Database) -> bool:
+    """Drop what an earlier method found, so that all is searched again, and say whether there was any."""
+    step = database.step("search")
+    if outdated := len(database.read("searched")) > 0 and (step is None or step.settings["method"] < _METHOD):
+        for table in ("searched", "matches"):
+            database.delete(table)
+        database.record_step("dedupe", view.dedupe_settings(database), "")
+    return outdated
 
 
 def current_matches(store: Workspace, database: Database, images: pd.DataFrame, progress: Progress) -> pd.DataFrame:
@@ -22,11 +35,13 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
     matches = stored[whole]
     if searched == hashes and whole.all():
         return matches
+    if not searched:
+        database.record_step("search", {"method": _METHOD}, "")
     if new := hashes - searched:
         from leafdata.curate.duplicates.features import sketch
         from leafdata.curate.duplicates.search import search
 
-        with DiskCache(store.cache / "sketches-2.sqlite") as sketches:
+        with DiskCache(store.cache / f"sketches-{_METHOD}.sqlite") as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}
             sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
             matches = search(sketches, lineage_by_hash(images), new, matches, progress).drop_duplicates(

@@ -90,3 +90,12 @@ def test_work_goes_on_in_it():
     leafdata.dedupe()
     assert leafdata.train("mine.py:Patches", **SMALL).outcome.summary["map50"].min() > 0.9
     assert before.items() <= by_path("part").items()
+
+
+def test_dedupe_finds_the_copies_that_it_missed_on_opencv_5_and_searches_only_once():
+    with closing(sqlite3.connect(WORKSPACE / "leafdata.sqlite", autocommit=True)) as database:
+        database.executescript("DELETE FROM matches; DELETE FROM links; UPDATE kinship SET photo = image_id;")
+    first, second = run("dedupe"), run("dedupe")
+    assert ("Searching them again" in first.stderr, second.stderr) == (True, "")
+    leafdata.export("tables", "csv")
+    assert_same_tables(Path("tables"), EXPECTED / "tables")
