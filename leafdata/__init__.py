@@ -77,7 +77,11 @@ else:
     def __getattr__(name):
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'leafdata' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"leafdata.api.{_MODULE_OF[name]}"), name)
+        from leafdata.api._isolation import isolated, isolating
+
+        with isolated():  # importing a library may set variables too
+            found = getattr(importlib.import_module(f"leafdata.api.{_MODULE_OF[name]}"), name)
+        return globals().setdefault(name, found if isinstance(found, type) else isolating(found))
 
     def __dir__():
         return __all__

@@ -10,10 +10,14 @@ from helpers.datasets import field, write
 from helpers.studies import MARKUP, MODELS, STUDY
 
 import leafdata
-from leafdata.core.offline import silence_dependencies
+from leafdata.core.offline import switches
 from leafdata.study.record import stored_studies
 
-silence_dependencies()
+os.environ.update(switches())  # tests also import the libraries themselves
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_WAIT_POLICY"] = (
+        "PASSIVE"  # threads that spin while they wait make tests side by side ten times slower
+    )
 # Run in the background, a shell has Ctrl-C ignored, and commands that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile(
@@ -68,6 +72,15 @@ def browser_page():
         browser = driver.chromium.launch(executable_path=chromium, args=[only_loopback])
         yield browser.new_page(viewport={"width": 1400, "height": 900})
         browser.close()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file's tests stay together, since some share a study that takes a minute to make."""
+    from xdist.scheduler import LoadFileScheduling
+
+    config.option.loadscopereorder = False
+    return LoadFileScheduling(config, log)
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,6 @@
 """`leafdata app`, and `app --apply-tags`."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from leafdata.core.classes import class_key
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_json
+from leafdata.core.offline import switches
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
 from leafdata.report.app import mongo, server
@@ -126,6 +128,7 @@ def _running(arguments: list[str], log: Path) -> Iterator[subprocess.Popen[str]]
     """In a session of its own, so that Ctrl-C does not stop its database before the tags are saved."""
     command, pipe = [sys.executable, "-P", "-m", server.__name__, *arguments], subprocess.PIPE
     apart: dict[str, Any] = {
+        "env": os.environ | switches(),
         "start_new_session": True,
         "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     }

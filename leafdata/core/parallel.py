@@ -7,6 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from itertools import batched, islice
 
+from leafdata.core.offline import switches
 from leafdata.core.progress import SILENT, Progress
 
 MOST_THREADS = 8  # each may hold a full-size photo
@@ -49,7 +50,8 @@ def in_processes[Item, Result](
     from leafdata.core.processes import end_with
 
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1")
-    pool = get_reusable_executor(workers, timeout=30, initializer=end_with, initargs=[os.getpid()], env=one_thread)
+    environment = switches() | one_thread
+    pool = get_reusable_executor(workers, timeout=30, initializer=end_with, initargs=[os.getpid()], env=environment)
     return _in_order(pool, tasks, 4 * workers)
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
-from leafdata.core.offline import silence_dependencies
 from leafdata.detectors import pretrained
 from leafdata.detectors.base import Cost, Facts, NetworkConfig, Predictor, TrainContext
 from leafdata.detectors.yolo_spec import YoloSpec
@@ -30,7 +29,6 @@ class NetworkDetector(ABC):
     def _configuration(self) -> NetworkConfig: ...
 
     def configuration(self, classes: int, imgsz: int) -> NetworkConfig:
-        silence_dependencies()
         return self._configuration() | {"nc": classes, "imgsz": imgsz}
 
     def cost(self, classes: int, imgsz: int) -> Cost:
@@ -46,7 +44,6 @@ class NetworkDetector(ABC):
         return loop.train(configuration, context)
 
     def load(self, folder: Path, device: str, most_boxes: int) -> NetworkPredictor:
-        silence_dependencies()
         from leafdata.detectors.networks import factory, inference
 
         return inference.NetworkPredictor(factory.load(folder).for_prediction(), device, most_boxes)

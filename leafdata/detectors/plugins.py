@@ -20,7 +20,6 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import Pixels
-from leafdata.core.offline import silence_dependencies
 from leafdata.detectors.base import Cost, Facts, Predictor, TrainContext
 
 _STATE_FILE = "detector.pickle"
@@ -105,7 +104,6 @@ class Plugin:
 
     def _class(self) -> Any:
         place, _, name = self.target.rpartition(":")
-        silence_dependencies()
         try:
             kind = getattr(_imported(place), name)
         except Exception as error:

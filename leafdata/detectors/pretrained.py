@@ -5,7 +5,6 @@ import posixpath
 from pathlib import Path
 
 from leafdata.core.errors import LeafdataError
-from leafdata.core.offline import silence_dependencies
 
 _ULTRALYTICS_ASSETS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 
@@ -24,7 +23,6 @@ def torchvision_weights(builder: str) -> Path:
 
 
 def hub_weights(repository: str) -> Path:
-    silence_dependencies()
     from huggingface_hub import snapshot_download
 
     try:

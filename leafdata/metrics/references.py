@@ -9,7 +9,6 @@ import pandas as pd
 
 from leafdata.core.boxes import Floats, corners
 from leafdata.core.errors import LeafdataError
-from leafdata.core.offline import silence_dependencies
 from leafdata.metrics.average_precision import METRICS, score_table, true_boxes, weighted_scores
 from leafdata.metrics.matching import Matches, match
 
@@ -62,7 +61,6 @@ def _by_pycocotools(truth: pd.DataFrame, predictions: pd.DataFrame, classes: Seq
 
 def ultralytics_scores(matches: Matches, classes: Sequence[str]) -> pd.DataFrame:
     """As `class_scores`, by Ultralytics' own metric code, which picks its confidence on the boxes that it scores."""
-    silence_dependencies()
     from ultralytics.utils.metrics import ap_per_class
 
     # As in a YOLO dataset: no crowds, and no box is difficult. Of equal overlaps it takes the first, and COCO the last.

@@ -1,0 +1,5 @@
+import os
+
+from leafdata.core.offline import switches
+
+os.environ.update(switches())  # the benchmarks also import the libraries themselves

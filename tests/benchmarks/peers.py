@@ -1,9 +1,10 @@
 """What a user would run instead: `python peers.py NAME SOURCE`. Each checks that it did the whole job."""
 
+import os
 import sys
 from pathlib import Path
 
-from leafdata.core.offline import silence_dependencies
+from leafdata.core.offline import switches
 
 
 def photos_in(source):
@@ -117,5 +118,5 @@ def stock_ultralytics(settings, device, *runs):
 
 
 if __name__ == "__main__":
-    silence_dependencies()
+    os.environ.update(switches())
     globals()[sys.argv[1]](*sys.argv[2:])

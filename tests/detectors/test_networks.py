@@ -42,7 +42,7 @@ def test_boxes_are_those_of_ultralytics_own_predictor(name):
 
 def calibrated(name):
     """An untrained network whose boxes depend on the picture, as a trained one's do."""
-    made = network(name)
+    made = network(name, side=128 if name == "detr" else 64)  # at 64 px its map has four cells, all cold by chance
     for layer in made.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0

@@ -11,11 +11,11 @@ from leafdata.detectors import registry
 from leafdata.detectors.base import TrainContext
 
 
-def network(name, classes=2):
+def network(name, classes=2, side=64):
     from leafdata.detectors.networks import factory
 
     torch.manual_seed(0)
-    return factory.build(registry.find(name).configuration(classes, 64))
+    return factory.build(registry.find(name).configuration(classes, side))
 
 
 def batch(boxes=2):

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafdata.core.errors import LeafdataError, suggestion
-from leafdata.core.offline import silence_dependencies
 
 _OURS_TO_SET = {"fill_mask": 0, "mask_interpolation": cv2.INTER_NEAREST, "rotate_method": None, "mask_drop_value": None}
 _NEED_MORE_THAN_A_PHOTO = {
@@ -26,7 +25,6 @@ _NOISE_UNIT, _NOISE_STARTS = 32, 2**20
 
 @functools.cache
 def library() -> Any:
-    silence_dependencies()
     # Its PyTorch part is optional, and would add three seconds to every process.
     sys.modules.setdefault("albumentations.pytorch", None)  # type: ignore[arg-type]
     try:

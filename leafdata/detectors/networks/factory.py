@@ -23,7 +23,8 @@ def build(configuration: NetworkConfig) -> Network:
 
 def cost(configuration: NetworkConfig) -> Cost:
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)  # how many regions a two-stage network proposes depends on its weights
+        # How many regions a two-stage network proposes depends on its weights. `manual_seed` would seed the GPUs too.
+        torch.default_generator.manual_seed(0)
         network = build(configuration).for_prediction()
         parameters = sum(weights.numel() for weights in network.parameters())
         return Cost(parameters, round(network.gflops(), 2), round(2 * parameters / 1e6, 1))

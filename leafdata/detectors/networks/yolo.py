@@ -31,7 +31,8 @@ def build(configuration: NetworkConfig) -> Network:
 class _Ultralytics(Network):
     def __init__(self, configuration: NetworkConfig, kind: type) -> None:
         super().__init__(configuration)
-        self.inner = kind(layers.with_stand_ins(configuration), verbose=False)
+        with yolo_files.running_no_code():
+            self.inner = kind(layers.with_stand_ins(configuration), verbose=False)
         layers.swap_in(self.inner, configuration)
         self.inner.nc = configuration["nc"]
 

@@ -1,17 +1,23 @@
 """Reads Ultralytics' model files, without running code that they may hold."""
 
 import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch  # before Ultralytics, which would otherwise hold it to one thread
 import yaml
-from ultralytics.nn.tasks import guess_model_scale, load_checkpoint, yaml_model_load
+from ultralytics.nn import tasks
+from ultralytics.nn.tasks import guess_model_scale, torch_safe_load, yaml_model_load
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
 from leafdata.detectors.base import NetworkConfig
 
 _DETECTION_HEADS = ("Detect", "v10Detect", "RTDETRDecoder")
+_BUILDING = threading.Lock()
 
 
 def stock_configuration(name: str) -> NetworkConfig:
@@ -24,14 +30,31 @@ def stock_configuration(name: str) -> NetworkConfig:
 
 def checkpoint(file: Path) -> Any:
     try:
-        return load_checkpoint(str(file.resolve()))[0]
+        stored, _ = torch_safe_load(str(file.resolve()), safe_only=True)
     except Exception as error:
         cause = str(error).splitlines()[0].removeprefix("ERROR ❌️ ")
         raise LeafdataError(f"{file} is not a checkpoint of stock Ultralytics layers: {cause}") from error
+    if not isinstance(model := stored.get("ema") or stored.get("model"), torch.nn.Module):
+        raise LeafdataError(f"{file} is not a checkpoint of stock Ultralytics layers: it holds no whole model.")
+    return model.float()
+
+
+@contextmanager
+def running_no_code() -> Iterator[None]:
+    """For building a network from a file's layers, where Ultralytics would otherwise `eval` its activation.
+
+    It reads its own switch for that only once, which is too early if the caller has imported it.
+    """
+    with _BUILDING:
+        before, tasks.SAFE_LOAD = tasks.SAFE_LOAD, True
+        try:
+            yield
+        finally:
+            tasks.SAFE_LOAD = before
 
 
 def configuration_in(file: Path) -> NetworkConfig:
-    document = checkpoint(file).yaml if file.suffix.lower() == ".pt" else _parsed(file)
+    document: Any = getattr(checkpoint(file), "yaml", None) if file.suffix.lower() == ".pt" else _parsed(file)
     try:
         head = document["head"][-1][2] if document["backbone"] else None
     except (TypeError, LookupError) as error:

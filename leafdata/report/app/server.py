@@ -16,7 +16,6 @@ from pathlib import Path
 import msgspec
 
 from leafdata.core.errors import LeafdataError
-from leafdata.core.offline import silence_dependencies
 from leafdata.core.processes import end_children
 from leafdata.report.app import mongo
 from leafdata.report.app.tags import read_tags, write_tags
@@ -52,7 +51,6 @@ def main(folder: str, tags_file: str, port: str, server: str) -> int:
     channel = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8")
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    silence_dependencies()
     try:
         with mongo.serving(server, Path(folder)) as address:
             os.environ[mongo.URI_VARIABLE] = address

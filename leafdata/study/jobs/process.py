@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
+from leafdata.core.offline import switches
 from leafdata.core.processes import end_children
 from leafdata.study.jobs.spec import JobFolder
 
@@ -18,19 +20,20 @@ type Listener = Callable[[Event], None]
 class WorkerProcess:
     def __init__(self, folder: JobFolder, device: str, threads: int) -> None:
         arguments = [str(folder.path), device, str(threads), str(os.getpid())]
+        self._scratch = tempfile.TemporaryDirectory(prefix="leafdata-", ignore_cleanup_errors=True)
         with folder.log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "leafdata.study.jobs.worker", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=os.environ | {"OMP_NUM_THREADS": str(threads), "PYTHONUTF8": "1"},
+                env=os.environ | switches(self._scratch.name) | {"OMP_NUM_THREADS": str(threads), "PYTHONUTF8": "1"},
             )
 
     def follow(self, listener: Listener) -> Event:
         """Pass on its events until it ends, and return that of its failure, if it failed."""
         failure: Event = {}
-        with self._process as process:
+        with self._scratch, self._process as process:
             for event in map(json.loads, process.stdout or ()):
                 failure = event if "error" in event else failure
                 listener(event)

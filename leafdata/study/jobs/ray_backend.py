@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
-from leafdata.core.offline import silence_dependencies
 from leafdata.core.words import counted
 from leafdata.detectors import registry
 from leafdata.study.jobs.plan import Job
@@ -33,7 +32,6 @@ def connected(address: str, jobs: int, use_gpus: bool, threads: int | None) -> I
     if not importlib.util.find_spec("ray"):
         raise LeafdataError('--ray needs an extra, here and on every node. In leafdata\'s folder: pip install ".[ray]"')
     _require_listener(address)
-    silence_dependencies()
     import ray
 
     ours = not ray.is_initialized()

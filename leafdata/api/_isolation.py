@@ -1,0 +1,58 @@
+"""Lets a call of the API leave the caller's process as it was, whatever the libraries that it uses do to it."""
+
+import functools
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+
+from leafdata.core.offline import offline
+
+_lock, _restoring, _calls = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """Calls may nest, or overlap in threads. The first to begin notes the state, and the last to end puts it back."""
+    global _calls
+    with _lock:
+        if not _calls:
+            _note_state(_restoring)
+        _calls += 1
+    try:
+        with np.printoptions():  # Ultralytics changes them, and each thread has its own
+            yield
+    finally:
+        with _lock:
+            _calls -= 1
+            if not _calls:
+                _restoring.close()
+
+
+def isolating[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        with isolated():
+            return function(*arguments, **keywords)
+
+    call.__module__ = "leafdata"  # where pickle will look for it
+    return call
+
+
+def _note_state(restoring: ExitStack) -> None:
+    restoring.enter_context(offline())
+    restoring.callback(random.setstate, random.getstate())
+    restoring.callback(np.random.set_state, np.random.get_state(legacy=False))
+    if torch := sys.modules.get("torch"):
+        cards = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+        restoring.enter_context(torch.random.fork_rng(list(cards)))
+    restoring.callback(_set_opencv_threads, cv2.getNumThreads() if (cv2 := sys.modules.get("cv2")) else -1)
+
+
+def _set_opencv_threads(number: int) -> None:
+    """Ultralytics turns them off. -1 is OpenCV's default."""
+    if cv2 := sys.modules.get("cv2"):
+        cv2.setNumThreads(number)
