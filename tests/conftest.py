@@ -15,9 +15,7 @@ from leafdata.study.record import stored_studies
 
 os.environ.update(switches())  # tests also import the libraries themselves
 if "PYTEST_XDIST_WORKER" in os.environ:
-    os.environ["OMP_WAIT_POLICY"] = (
-        "PASSIVE"  # threads that spin while they wait make tests side by side ten times slower
-    )
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # or threads that spin as they wait slow tests side by side tenfold
 # Run in the background, a shell has Ctrl-C ignored, and commands that the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile(

@@ -8,6 +8,8 @@ from lxml import html
 
 import leafdata
 
+pytestmark = pytest.mark.pixels
+
 
 def photo(seed, turn=0):
     return encoded(texture(seed, (256, 256)).rotate(turn))

@@ -18,6 +18,7 @@ def variants_in_train(fold):
     return sum("_aug" not in name for name in train), [name for name in train if "_aug" in name]
 
 
+@pytest.mark.slow
 def test_fractional_growth_is_met_exactly_in_every_training_set():
     leafdata.ingest(field(photos=61))
     assert leafdata.augment(recipe="cm-yolo").variants < 61 * 3.8
@@ -29,6 +30,7 @@ def test_fractional_growth_is_met_exactly_in_every_training_set():
     assert leafdata.status().steps["augment"] == "up to date"
 
 
+@pytest.mark.slow
 def test_rarer_classes_get_more_variants():
     leafdata.ingest(
         labelled("source", {f"{name}{1000 + n}": [name] for name, size in (("a", 50), ("b", 20)) for n in range(size)})
@@ -40,6 +42,7 @@ def test_rarer_classes_get_more_variants():
         assert abs(train.count("a") - train.count("b")) <= 0.15 * len(train)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_bytes(monkeypatch):
     for workspace in ("whole", "stopped"):
         leafdata.ingest(field(photos=110), workspace=workspace)
@@ -68,6 +71,7 @@ def test_a_preview_draws_boxes_and_stores_nothing():
     assert leafdata.status().variants == 0
 
 
+@pytest.mark.slow
 def test_a_large_photo_is_shrunk_with_its_boxes():
     picture = Image.new("RGB", (2600, 1300))
     picture.paste((220, 0, 0), (200, 100, 800, 500))
@@ -82,6 +86,7 @@ def test_a_large_photo_is_shrunk_with_its_boxes():
     assert boxes.set_index("image_id").loc[variant.id, "x1":"y2"].tolist() == pytest.approx(expected, abs=1.5)
 
 
+@pytest.mark.slow
 def test_only_training_sees_variants_and_only_of_its_own_photos():
     leafdata.ingest(field())
     assert leafdata.augment(copies=2).variants == 80
@@ -94,6 +99,7 @@ def test_only_training_sees_variants_and_only_of_its_own_photos():
     assert (set(variants["part"]), set(variants["fold"]), set(variants["scored"])) == ({"train", ""}, {""}, {False})
 
 
+@pytest.mark.slow
 def test_a_variant_depends_on_neither_workers_nor_other_photos_nor_the_number_of_copies(monkeypatch):
     leafdata.ingest(field(photos=20), workspace="many")
     leafdata.augment(workspace="many", copies=3)
@@ -107,6 +113,7 @@ def test_a_variant_depends_on_neither_workers_nor_other_photos_nor_the_number_of
     assert few.items() < snapshot("many/variants").items()
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_is_made_and_what_is_stale_goes():
     leafdata.ingest(field(photos=10))
     assert [leafdata.augment(copies=2).made, leafdata.augment(copies=2).made] == [20, 0]
@@ -123,6 +130,7 @@ def test_only_what_is_missing_is_made_and_what_is_stale_goes():
     assert leafdata.status().steps["augment"] == "not done"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [

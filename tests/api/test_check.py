@@ -10,6 +10,8 @@ from PIL import Image
 
 import leafdata
 
+pytestmark = pytest.mark.pixels
+
 
 def gained(*gains):
     return lambda picture: Image.fromarray((np.asarray(picture) * np.array(gains)).clip(0, 255).astype(np.uint8))
@@ -93,6 +95,7 @@ def test_findings_about_whole_classes():
     ]
 
 
+@pytest.mark.slow
 def test_a_finding_is_excluded_and_included_with_its_reason():
     leafdata.ingest(source({"soft": blurred, "dark": gained(0.25)}))
     leafdata.exclude(findings=["blur", "underexposed"], reason="screened")

@@ -13,6 +13,8 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.curate.duplicates import features
 
+pytestmark = pytest.mark.pixels
+
 SIDE = 320
 
 
@@ -132,6 +134,7 @@ SHARED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", SHARED)
 def test_what_many_photos_share_links_nothing_and_hides_no_copy(shared):
     pictures = {f"photo{number}": SHARED[shared](number) for number in range(20)}
@@ -168,6 +171,7 @@ def test_only_copies_of_one_view_can_conflict():
     assert page.xpath("//div[@class='pairs']//span/text()") == ["flip.jpg", "two.jpg"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["_flipLR", "_90deg", "_aug_3", "-rotated", " - Copy", "_hflip_bright2"])
 def test_an_augmenters_suffix_joins_a_group(ending):
     assert groups({"IMG_2041": ["rust"], f"IMG_2041{ending}": ["rust"], "IMG_2042": ["rust"]}) == 2
@@ -183,11 +187,13 @@ def test_a_generic_stem_needs_the_pixels_to_agree(stem):
     assert leafdata.dedupe().groups == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["{}_frame_{:06}", "{}_mp4-{}_jpg.rf." + "0" * 32, "VID_2024{}_{:04}", "{}/frame{}"])
 def test_the_frames_of_a_video_are_one_group(name):
     assert groups({name.format(video, 30 * n): ["rust"] for video in ("north", "south") for n in range(6)}) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["frame_{}", "IMG_{}"])
 def test_a_long_pan_is_cut_into_blocks_and_not_chained(name):
     row = Image.fromarray(np.hstack([texture(number, (160, 160)) for number in range(26)]))
@@ -219,6 +225,7 @@ def test_group_by_a_column_is_remembered_and_follows_new_photos():
     assert leafdata.dedupe(group_by=[]).groups == 4
 
 
+@pytest.mark.slow
 def test_the_user_joins_and_parts_and_each_link_keeps_its_reason():
     ingest({"IMG_2041": picture(1), "IMG_2041_flip": picture(2), "twin": picture(2).rotate(90), "other": picture(3)})
     leafdata.part("IMG_2041_flip.jpg")
@@ -233,6 +240,7 @@ def test_the_user_joins_and_parts_and_each_link_keeps_its_reason():
     assert sets("group") == of("IMG_2041 IMG_2041_flip twin", "other")
 
 
+@pytest.mark.slow
 def test_new_photos_cost_only_their_own_sketches_and_find_old_kin(monkeypatch):
     ingest({f"old{number}": picture(number) for number in range(12)})
     leafdata.dedupe()

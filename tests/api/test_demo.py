@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from helpers.datasets import tables, write
 from helpers.processes import WATCHER
 from PIL import Image
@@ -15,6 +16,8 @@ from leafdata.api._trained import find_trained
 from leafdata.api.demo import RUST, draw_leaf
 from leafdata.core.boxes import box_iou, corners
 from leafdata.workspace.store import Workspace
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_learns_offline_and_says_that_it_is_synthetic():

@@ -6,6 +6,8 @@ import pytest
 from helpers.datasets import write
 from helpers.processes import posix_only
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("files", "code", "words"),

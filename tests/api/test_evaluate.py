@@ -10,6 +10,8 @@ from scipy import stats
 import leafdata
 from leafdata import LeafdataError
 
+pytestmark = pytest.mark.slow
+
 
 def to_run(models=MODELS, **changes):
     return leafdata.evaluate(models, **STUDY | {"dry_run": True} | changes).plan.to_run

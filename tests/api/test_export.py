@@ -67,6 +67,7 @@ def random_source(root, seed, crowds):
     return write(root, {"labels.json": {"images": images, "annotations": annotations, "categories": categories}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("format", "flags"),
     [("yolo", ["outline"]), ("voc", ["outline", "difficult"]), ("coco", ["outline", "difficult", "crowd"])],
@@ -82,6 +83,7 @@ def test_export_then_ingest_loses_nothing_that_the_format_can_hold(format, flags
         assert contents(root / "second", flags) == contents(root / "first", flags)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(seed=st.integers(0, 10**6))
 def test_the_csv_tables_beside_the_photos_are_labels_again(seed):
@@ -94,6 +96,7 @@ def test_the_csv_tables_beside_the_photos_are_labels_again(seed):
         assert contents(root / "second", []) == contents(root / "first", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["yolo", "coco", "voc"])
 def test_derived_boxes_stay_derived(format):
     village = {f"healthy/{plantvillage_name(n, f'GH Leaf {n}')}.JPG": leaf_photo(n) for n in range(4)}
@@ -123,6 +126,7 @@ for format in ("yolo", "coco", "voc"):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("mongod"), reason="FiftyOne needs a mongod on PATH")
 def test_fiftyone_loads_the_exports():
     leafdata.ingest(field())

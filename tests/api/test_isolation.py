@@ -122,6 +122,7 @@ assert not tasks.SAFE_LOAD
 """
 
 
+@pytest.mark.slow
 def test_a_file_of_weights_runs_no_code_though_the_caller_imported_ultralytics_first():
     run_caller(AFTER_ULTRALYTICS, YOLO_OFFLINE="true", YOLO_CONFIG_DIR=str(Path.cwd()))
     assert list(Path().glob("ran-*")) == []

@@ -12,6 +12,7 @@ from leafdata.core.recipe import load_recipe
 from leafdata.study.jobs.models import resolve_models
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "split", "growth", "training"),
     [
@@ -58,6 +59,7 @@ def test_a_copy_and_the_printed_text_are_recipes_again():
     assert load_recipe("mine.yaml") == load_recipe("printed.yaml") == load_recipe("bed-yolo")
 
 
+@pytest.mark.slow
 def test_a_recipe_screens_and_the_next_one_undoes_that():
     shot = np.asarray(scene(3))
     again = Image.fromarray(np.roll(shot, 9, axis=1))
@@ -71,6 +73,7 @@ def test_a_recipe_screens_and_the_next_one_undoes_that():
     assert set(by_path("excluded").values()) == {""}
 
 
+@pytest.mark.slow
 def test_run_trains_by_the_settings_that_it_was_given():
     """Files of weights start pretrained unless the user says otherwise, however that is said."""
     stock_checkpoint("yolov8n", "best.pt")

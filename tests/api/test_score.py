@@ -45,6 +45,7 @@ def coco_files(seed):
     return said
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6))
 def test_the_scores_and_each_size_are_pycocotools(seed):
     coco_files(seed)
@@ -77,6 +78,7 @@ def test_no_predictions_score_zero():
     assert leafdata.score("truth.json", "empty").map50 == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "truth", ["yolo/test", "yolo/test/labels", "coco/test", "coco/test/annotations.json", "voc/test"]
 )

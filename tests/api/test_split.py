@@ -30,6 +30,7 @@ def test_groups_stay_whole_and_folds_partition_them():
     assert len(tested) == len(set(tested)) == 99
 
 
+@pytest.mark.slow
 def test_backgrounds_sources_and_rare_classes_are_spread():
     photos = {f"IMG_{1000 + n}": [] if n < 20 else ["rare"] if n < 23 else ["rust"] for n in range(70)}
     leafdata.ingest([labelled("one", photos), labelled("two", {f"DSC_{1000 + n}": ["rust"] for n in range(30)})])
@@ -44,6 +45,7 @@ def test_a_ratio_of_two_carves_val_from_train():
     assert leafdata.split(ratio="8:2").parts.set_index("counted").loc["photos"].tolist() == ["", 64, 8, 18]
 
 
+@pytest.mark.slow
 def test_the_seed_decides_and_names_do_not():
     for name, step in (("one", 1), ("two", -1)):
         leafdata.ingest(
@@ -58,6 +60,7 @@ def test_the_seed_decides_and_names_do_not():
     assert list(places("wone").values()) == first
 
 
+@pytest.mark.slow
 def test_new_photos_are_placed_and_old_ones_stay():
     leafdata.ingest(field(photos=40))
     leafdata.split()
@@ -88,6 +91,7 @@ def village(folder, photos=30):
     return write("village", {f"{folder}/{name}.JPG": leaf_photo(name) for name in names})
 
 
+@pytest.mark.slow
 def test_derived_boxes_are_scored_only_while_there_are_no_drawn_ones():
     leafdata.ingest(village("healthy"))
     leafdata.split()
@@ -160,6 +164,7 @@ def test_keep_original_carves_a_missing_part_from_train():
     assert list(parts.values()).count("val") == 3
 
 
+@pytest.mark.slow
 def test_a_whole_source_or_field_is_held_out():
     leafdata.ingest([field("farm/north", 27), field("farm/south", 9)], path_pattern="{field}/*")
     for wish in ("south", "field=South"):

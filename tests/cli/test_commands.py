@@ -131,6 +131,7 @@ def test_every_command_names_the_next():
         assert result.stdout.splitlines()[-1].startswith("Next: ")
 
 
+@pytest.mark.slow
 def test_json_is_the_whole_of_standard_output():
     field()
     documents = {command.split()[0]: json.loads(run(*command.split(), "--json").stdout) for command in COMMANDS}
@@ -140,6 +141,7 @@ def test_json_is_the_whole_of_standard_output():
     assert set(documents["status"]["steps"].values()) == {"up to date"}
 
 
+@pytest.mark.slow
 def test_a_missing_split_is_made_on_the_way_and_said():
     run("ingest", field())
     said = run("eval", "--dry-run", "--device", "cpu").stderr

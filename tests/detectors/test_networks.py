@@ -21,6 +21,7 @@ def test_every_stock_name_has_a_configuration():
     assert all(registry.find(name).configuration(2, 64)["head"] for name in FAMILY_OF)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["yolov8n", "yolov10n", "rtdetr-l"])
 def test_boxes_are_those_of_ultralytics_own_predictor(name):
     from ultralytics.models.rtdetr import RTDETRPredictor
@@ -54,6 +55,7 @@ def calibrated(name):
     return registry.find(name).load(Path(), "cpu", 300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["cm-yolo", "cfnet-yolo", "bed-yolo", "yolo-sew", "faster-rcnn-mobile", "retinanet", "ssd", "detr"]
 )
@@ -84,6 +86,7 @@ def test_stock_weights_find_their_layers_in_a_modified_model(monkeypatch):
     assert firsts == {1: 1, 3: 2, 9: 8, 11: 9, 23: 21}
 
 
+@pytest.mark.slow
 def test_torchvisions_published_weights_are_translated():
     """RetinaNet's file has the layer names of an older version."""
     from torchvision.models.detection import retinanet_resnet50_fpn
@@ -99,6 +102,7 @@ def test_torchvisions_published_weights_are_translated():
     assert (made.train().inner.head.training, made.inner.backbone.body.bn1.training) == (True, False)
 
 
+@pytest.mark.slow
 def test_pretrained_detr_is_the_published_model():
     from transformers import DetrForObjectDetection
 

@@ -49,6 +49,7 @@ def test_first_attempts_at_naming_models_are_told_the_way():
     assert "takes one -m" in run("train", "-m", "yolov8n", "-m", OWN).stderr
 
 
+@pytest.mark.slow
 def test_the_methods_account_for_unused_images_and_for_a_publishers_augmentation():
     export = patches("export/train", range(40, 70)).parent
     shutil.copytree(export / "train", export / "valid", ignore=shutil.ignore_patterns("IMG_[56]*"))
@@ -74,6 +75,7 @@ def test_an_entry_point_names_a_class(monkeypatch, tmp_path):
     assert registry.find("patches").definition() == registry.find(OWN).definition()
 
 
+@pytest.mark.slow
 def test_a_class_that_misbehaves_fails_alone_and_is_told_why():
     source = (
         "class {}:\n    def train(self, context): pass\n    def predict(self, pictures): return [{}] * len(pictures)\n"
@@ -88,6 +90,7 @@ def test_a_class_that_misbehaves_fails_alone_and_is_told_why():
     assert set(raised.value.result.outcome.results["model"]) == {OWN}
 
 
+@pytest.mark.slow
 def test_ultralytics_files_train_and_then_need_not_exist():
     document = registry.find("cm-yolo").configuration(2, 64)
     write(".", {"mine.yaml": yaml.safe_dump({key: document[key] for key in ("scales", "backbone", "head")})})
@@ -137,6 +140,7 @@ def predict_elsewhere(fold):
             write(f"theirs/fold2/{part}", {path.name: path.read_text().replace("\n", " 0.2\n") for path in labels})
 
 
+@pytest.mark.slow
 def test_predictions_from_another_framework_join_the_study():
     def study():
         return leafdata.evaluate([f"mine={OWN}", "theirs/"], kfold=2, ttest=True, **QUICK).outcome
@@ -155,6 +159,7 @@ def test_predictions_from_another_framework_join_the_study():
         study()
 
 
+@pytest.mark.slow
 def test_predictions_for_an_earlier_export_or_of_nothing_are_refused():
     leafdata.export("first", "coco")
     boxes = json.loads(Path("first/test/annotations.json").read_text())["annotations"]
@@ -168,6 +173,7 @@ def test_predictions_for_an_earlier_export_or_of_nothing_are_refused():
         leafdata.evaluate(["theirs"], **QUICK)
 
 
+@pytest.mark.slow
 def test_scoring_on_other_data_leaves_out_what_the_models_saw():
     from PIL import Image
 

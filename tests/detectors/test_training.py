@@ -11,6 +11,8 @@ from leafdata.detectors.training import precision
 from leafdata.detectors.training.dataloader import TrainLoader
 from leafdata.detectors.training.optimiser import Optimiser
 
+pytestmark = pytest.mark.slow
+
 
 def weights(folder):
     return torch.load(f"{folder}/weights.pt", weights_only=True)["state"]

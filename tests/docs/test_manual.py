@@ -20,6 +20,8 @@ import leafdata
 from leafdata.api.demo import ROBOFLOW, write_sources
 from leafdata.report.app import mongo
 
+pytestmark = pytest.mark.slow
+
 SMALL = [f"--{name}={value}" for name, value in TINY.items()]
 QUICK_MODELS = re.compile(r"yolov8n|cm-yolo|.*own_detector.*|mmdet-results")
 FROM_AN_EMPTY_FOLDER = ("README.md", "tutorial.md")

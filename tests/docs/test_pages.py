@@ -37,13 +37,14 @@ def test_every_option_in_the_manual_exists():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, heading in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", PAGES[page]):
+    for target, heading in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", PAGES[page]):
         assert (page.parent / target).exists()
         assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text(
             "utf-8"
         ).lower().replace("-", " ")
 
 
+@pytest.mark.slow
 def test_the_example_repairs_a_split(monkeypatch, capsys):
     source = published(dict.fromkeys(range(9), (2, 0, 1)) | {10: (0, 1, 0), 11: (0, 0, 1)})
     monkeypatch.setattr(sys, "argv", ["", str(source), "repaired"])

@@ -10,6 +10,8 @@ import leafdata
 from leafdata.core.boxes import box_iou, corners
 from leafdata.formats.class_folders import find_leaf
 
+pytestmark = pytest.mark.slow
+
 COUNTS = {
     "roboflow-spots": (431, 1361, 1),
     "roboflow-apple": (833, 832, 4),
@@ -50,6 +52,7 @@ def test_no_lineage_is_in_two_parts_or_two_folds(real_data, name, lineage, linea
     )
 
 
+@pytest.mark.pixels
 @pytest.mark.parametrize("dataset", [known_copies.spots, known_copies.apple, known_copies.altered])
 def test_pixels_alone_join_known_copies(real_data, dataset):
     found = known_copies.deduped(dataset(real_data))
@@ -57,12 +60,14 @@ def test_pixels_alone_join_known_copies(real_data, dataset):
     assert found["group"].nunique() > 0.9 * found["origin"].nunique()
 
 
+@pytest.mark.pixels
 def test_pixels_neither_mix_plantvillage_classes_nor_take_its_shots_for_copies(real_data):
     found = known_copies.deduped(known_copies.plantvillage(real_data))
     assert (found.groupby("group")["origin"].nunique() > 1).mean() <= 0.001
     assert found["photo"].nunique() >= 798
 
 
+@pytest.mark.pixels
 def test_the_audit_of_the_apple_set(real_data):
     result = leafdata.audit(real_data / "roboflow-apple")
     assert (result.copies, result.held_out) == (222, 331)
@@ -85,6 +90,7 @@ def test_derived_boxes_train_but_are_not_scored_beside_drawn_ones(real_data):
     assert village.groupby("group")["source_path"].agg(lambda paths: paths.str.split("/").str[0].nunique()).max() == 1
 
 
+@pytest.mark.pixels
 def test_leaf_boxes_agree_with_those_that_people_drew(real_data):
     leafdata.ingest(real_data / "roboflow-apple")
     images, boxes = tables()

@@ -71,7 +71,7 @@ sys.addaudithook(watch)
 for command in job:
     assert not app(command, standalone_mode=False), command
 """
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows allows no such names")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="Windows allows no such names")]
 
 
 def hostile_source():

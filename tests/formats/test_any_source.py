@@ -82,6 +82,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_every_kind_of_picture_becomes_rgb(name):
     make, colour = KINDS[name]
@@ -177,6 +178,7 @@ def test_boxes_are_clipped_or_reordered_and_counted():
     assert account(source)["repaired", "corners reordered"]["boxes"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "row",
     [
@@ -255,6 +257,7 @@ def test_never_an_empty_success(files, message):
     assert not Path("leafdata-workspace").exists()
 
 
+@pytest.mark.slow
 def test_limits_refuse_one_file_and_let_the_rest_go_on(monkeypatch):
     monkeypatch.setattr(limits, "BOXES_PER_IMAGE", 3)
     huge = encoded(Image.new("1", (16_000, 16_000)), "PNG")

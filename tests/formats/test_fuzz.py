@@ -70,6 +70,7 @@ def with_photos(files):
     return write("source", {"a.jpg": jpeg(1), "b.jpg": jpeg(2), **files})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOURCES)
 def test_ingest_takes_sound_boxes_or_refuses(name, capped):
     assert leafdata.ingest(with_photos(SOURCES[name])).sources[0].boxes

@@ -66,6 +66,7 @@ def test_the_stated_size_tells_which_pixels_boxes_refer_to(orientation):
     assert ingested(files) == {"new.jpg": [box], "old.jpg": [box]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("orientation", range(2, 9))
 def test_where_nothing_tells_boxes_are_upright_unless_the_user_says(orientation):
     data, (width, height), box = turned_photo(orientation)

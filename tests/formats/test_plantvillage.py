@@ -18,6 +18,8 @@ from PIL import Image
 import leafdata
 from leafdata.formats.source.filenames import lineage_of
 
+pytestmark = pytest.mark.pixels
+
 
 def photo(folder, number, tail=None):
     return {f"{folder}/{plantvillage_name(number, tail or f'RS_Erly.B {number}')}.JPG": leaf_photo(number)}

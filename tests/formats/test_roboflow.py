@@ -65,6 +65,7 @@ def test_class_folders_under_parts():
     assert [boxes[0][0] for boxes in found.values()] == ["rust", "scab"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "description",
     [
@@ -116,6 +117,7 @@ def test_a_cut_off_coco_file_stops_the_ingest():
         ingested(files)
 
 
+@pytest.mark.slow
 def test_polygons_among_boxes_keep_their_outline():
     rows = f"{RUST_ROW}\n1 0.1 0.1 0.3 0.2 0.2 0.3\n1 0.2 0.1 0.3 0.2 0.2 0.3 0.1 0.2"
     assert ingested({"a.jpg": ..., "a.txt": rows, "classes.txt": "rust\nscab"}) == {"a.jpg": [RUST, SCAB, SCAB]}

@@ -56,6 +56,7 @@ def test_precision_recall_and_the_errors_agree():
     assert table[["kind", "y2"]].to_numpy().tolist() == [["duplicate", 9], ["missed", 10], ["missed", 9]]
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6))
 def test_no_threshold_has_a_better_mean_f1(seed):
     matches = match(*scene(seed, 4, 5))

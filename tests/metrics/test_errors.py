@@ -39,6 +39,7 @@ def entries(table):
     ]
 
 
+@pytest.mark.slow
 @given(SEEDS)
 def test_kinds_and_gains_are_those_of_another_tide(seed):
     truth, predictions = untied(seed)
@@ -74,6 +75,7 @@ def test_errors_and_the_confusion_matrix_agree_with_precision_and_recall(seed, t
     assert found.sum() + len(diagnosis.claims(threshold)) + missed == scores["boxes"].sum()
 
 
+@pytest.mark.slow
 @given(SEEDS)
 def test_a_resample_scores_as_pycocotools_does_the_repeated_images(seed):
     truth, predictions = scene(seed, 6, 5)
@@ -92,6 +94,7 @@ def test_a_resample_scores_as_pycocotools_does_the_repeated_images(seed):
         np.testing.assert_allclose(draw[:, 2:], pycocotools_ap(*copies, len(drawn)), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_an_interval_covers_the_true_recall_though_photos_come_in_groups():
     """Each group of four is found or missed as one, so resampling single photos would cover far less often."""
     random, covered = np.random.default_rng(0), []
@@ -104,6 +107,7 @@ def test_an_interval_covers_the_true_recall_though_photos_come_in_groups():
     assert 0.88 <= np.mean(covered) < 1
 
 
+@pytest.mark.slow
 @given(SEEDS)
 def test_the_ultralytics_protocol_is_that_tools_validator(seed):
     from ultralytics.models.yolo.detect import DetectionValidator

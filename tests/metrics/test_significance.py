@@ -33,6 +33,7 @@ def test_the_correction_at_five_folds():
     assert paired_test(differences_with_p(0.019)).p_corrected == pytest.approx(0.064, abs=0.0005)
 
 
+@pytest.mark.slow
 def test_the_correction_stops_false_winners():
     plain, corrected = runpy.run_path(EXAMPLES / "false_winners.py")["false_winners"](folds=5, trials=1000)
     assert corrected < 0.05 < plain

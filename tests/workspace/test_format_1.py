@@ -84,6 +84,7 @@ def test_its_models_predict_the_same_boxes(said, model):
     pd.testing.assert_frame_equal(found[expected.columns], expected, atol=0.11)
 
 
+@pytest.mark.slow
 def test_work_goes_on_in_it():
     before = by_path("part")
     leafdata.ingest("new", rename={"scab": "tavelure"})

@@ -46,6 +46,7 @@ def test_its_photos_labels_decisions_and_split_are_all_there():
     assert_as_stored("tables/boxes.csv")
 
 
+@pytest.mark.slow
 def test_its_study_gives_the_same_scores():
     assert "CC0" in leafdata.rebuild_report(out="results").report.read_text("utf-8")
     assert_as_stored("results/results.csv")
@@ -63,6 +64,7 @@ def test_its_weights_predict():
     assert set(found.boxes["class"]) == {"apple scab", "rust"}
 
 
+@pytest.mark.slow
 def test_work_goes_on_in_it():
     before = by_path("part")
     leafdata.ingest(patches("more", range(20, 24)))

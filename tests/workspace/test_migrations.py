@@ -94,6 +94,7 @@ leafdata.status()
 """
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_changes_nothing_and_the_next_one_works(before, add_steps):
     assert subprocess.run([sys.executable, "-c", KILLED]).returncode == 9
     assert dump() == dump(BACKUP) == before

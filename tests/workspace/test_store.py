@@ -27,6 +27,7 @@ def changes(result):
     return [(source.name, source.added, source.updated, source.withdrawn) for source in result.sources]
 
 
+@pytest.mark.slow
 def test_repeating_an_ingest_changes_nothing_even_from_a_zip_or_a_new_place():
     leafdata.ingest(field(), rename={"rust": "brown rust"})
     leafdata.augment()
@@ -42,6 +43,7 @@ def test_two_folders_of_one_name_are_two_sources():
     assert changes(result) == [("photos", 40, 0, 0), ("photos-2", 40, 0, 0)]
 
 
+@pytest.mark.slow
 def test_edited_labels_update_just_those_images():
     leafdata.ingest(field())
     leafdata.split()
@@ -70,6 +72,7 @@ def test_a_photo_that_leaves_its_source_is_excluded_not_lost():
     assert by_path("excluded")["IMG_1000.jpg"] == ""
 
 
+@pytest.mark.slow
 def test_a_moved_workspace_needs_neither_its_sources_nor_its_cache():
     leafdata.ingest(field())
     leafdata.augment()
@@ -137,6 +140,7 @@ def test_a_killed_ingest_leaves_the_workspace_as_it_was(moment):
     assert all(Path(name).stem == digest for name, digest in snapshot(WORKSPACE / "images").items())
 
 
+@pytest.mark.slow
 def test_commands_at_once_take_turns():
     sources = [field(f"field{number}", 60) for number in range(4)]
     commands = [subprocess.Popen([sys.executable, "-m", "leafdata", "ingest", source]) for source in sources]

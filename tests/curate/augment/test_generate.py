@@ -17,6 +17,8 @@ from leafdata.core.recipe import Augmentation, load_recipe
 from leafdata.curate.augment import generate, transforms
 from leafdata.curate.augment.generate import Augmenter
 
+pytestmark = pytest.mark.pixels
+
 SIZE = {"height": 150, "width": 170}
 ARGUMENTS = {
     "Affine": {"scale": [0.8, 1.2], "translate_percent": [-0.3, 0.3], "rotate": [-45, 45], "shear": [-10, 10]},
@@ -78,6 +80,7 @@ def varied(steps, seed, outlined, count=2):
         return [(images.load(variant.file), variant) for variant in islice(made, count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPATIAL)
 @settings(max_examples=4)
 @given(seed=st.integers(0, 10**6))
@@ -93,6 +96,7 @@ def test_outlined_boxes_follow_the_pixels_under_every_transform(name, seed):
                 assert box == pytest.approx(painted_box(pixels, channel), abs=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["default", "cm-yolo", "bed-yolo", "yolo-sew"])
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10**6))

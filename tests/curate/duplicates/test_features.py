@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 from helpers.datasets import encoded, texture
 from PIL import Image
 
 from leafdata.curate.duplicates import features
+
+pytestmark = pytest.mark.pixels
 
 
 def test_a_sheared_copy_keeps_the_descriptors_of_its_keypoints():

@@ -15,6 +15,7 @@ from leafdata.detectors.yolo_spec import parse_yolo_spec
 WITH_SS2D = 3_027_359
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "classes", "parameters", "gflops"),
     [
@@ -123,6 +124,7 @@ def test_losses_and_gradients_are_torchvisions(name, reference):
     torch.testing.assert_close(*((each, *torch.autograd.grad(each.sum(), boxes)) for each in (ours, theirs)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base", ["yolov8n", "yolov10n", "yolo26n"])
 def test_the_named_loss_is_the_one_that_trains(base):
     stock, wise = network(base), network(f"{base}+wiou")

@@ -15,6 +15,7 @@ needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason
 SHAPES = [(2, 12, 16, 64), (1, 7, 11, 128, 3), (3, 1, 2, 64)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scanner", [scan.selective_scan, for_export.scan], ids=["numba", "for export"])
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("step_bias", [-9.0, -2.0, 30.0], ids=["long memory", "usual", "decays that underflow"])
@@ -22,6 +23,7 @@ def test_values_and_gradients_are_those_of_a_plain_loop(scanner, shape, step_bia
     check_against_the_loop(scanner, operands(*shape, step_bias=step_bias))
 
 
+@pytest.mark.slow
 def test_the_whole_length_of_a_640_px_picture():
     given = operands(1, 160, 160, 64, step_bias=-6.0)
     with torch.no_grad():
@@ -34,11 +36,13 @@ def test_a_value_that_is_no_number_is_not_hidden():
     assert scan.selective_scan(given).isnan().any()
 
 
+@pytest.mark.slow
 @needs_triton
 def test_the_triton_kernels_in_its_interpreter():
     subprocess.run([sys.executable, plain_scan.__file__], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True)
 
 
+@pytest.mark.slow
 @needs_triton
 def test_the_triton_kernels_compile_for_a_real_card(monkeypatch, tmp_path):
     import triton

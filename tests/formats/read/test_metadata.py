@@ -59,6 +59,7 @@ def test_the_capture_time_comes_from_exif():
     assert by_path("taken_at") == {"a.jpg": "2024-05-08T14:38:09", "b.jpg": ""}
 
 
+@pytest.mark.slow
 def test_the_table_is_read_again_so_no_new_photo_of_a_held_out_field_trains():
     def rows(numbers):
         return "file,field\n" + "".join(f"IMG_{1000 + n},{'north' if n % 4 == 0 else 'south'}\n" for n in numbers)

@@ -44,6 +44,7 @@ def choose_view(page, name):
     page.get_by_text(name, exact=True).click()
 
 
+@pytest.mark.slow
 @needs_mongod
 def test_the_app_shows_the_errors_and_its_tags_come_back(finished, browser_page):
     from playwright.sync_api import expect
@@ -70,6 +71,7 @@ def test_the_app_shows_the_errors_and_its_tags_come_back(finished, browser_page)
     assert {f"field/{path}" for path, reason in by_path("excluded").items() if reason == "tagged in the app"} == strays
 
 
+@pytest.mark.slow
 @needs_mongod
 def test_the_app_opens_before_any_training_and_ends_with_a_killed_command(browser_page):
     from playwright.sync_api import expect
@@ -96,6 +98,7 @@ def test_without_a_server_one_message_tells_how_to_get_one(monkeypatch):
     assert "conda install -c conda-forge mongodb" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_relabelled_box_lasts_and_takes_its_copies_and_variants_with_it():
     source = field(photos=12)
     leafdata.ingest(labelled(source, {"copy": ((source / "IMG_1002.jpg").read_bytes(), ["rust"] * 3)}))

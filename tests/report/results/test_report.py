@@ -19,6 +19,8 @@ from leafdata.metrics.errors import KINDS
 from leafdata.report.results import score_tables, verdict
 from leafdata.study.analysis.breakdown import INTERVAL_COLUMNS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def erring(finished):

@@ -51,6 +51,7 @@ def undisturbed(tmp_path_factory):
         return Path("field").resolve(), predictions()
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_study_that_is_interrupted_killed_and_starved_of_disk_ends_as_if_it_had_not_been(undisturbed):
     import resource
@@ -84,6 +85,7 @@ def test_a_study_that_is_interrupted_killed_and_starved_of_disk_ends_as_if_it_ha
     assert "epoch 10: val" in (first.parents[1] / "log.txt").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a network namespace")
 def test_a_ray_cluster_that_loses_a_node_gives_the_local_results(undisturbed):
     pytest.importorskip("ray")
@@ -101,6 +103,7 @@ def test_a_ray_cluster_that_loses_a_node_gives_the_local_results(undisturbed):
     assert any("resumed_after_epoch" in json.loads(path.read_text()) for path in JOBS.glob("*/trained.json"))
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_crash_or_a_lack_of_memory_stops_no_other_job_and_is_not_hidden():
     leafdata.ingest(patches("field", range(20)))
