@@ -92,7 +92,10 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def capped():
     """Two more gigabytes and two minutes, so that a runaway fails its test and not the machine."""
-    resource = pytest.importorskip("resource")
+    if os.name == "nt":  # which has neither limit
+        yield
+        return
+    import resource
 
     def give_up(*_):
         pytest.fail("it ran for two minutes")

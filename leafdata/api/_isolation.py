@@ -1,4 +1,4 @@
-"""Lets a call of the API leave the caller's process as it was, whatever the libraries that it uses do to it."""
+"""Lets a call of the API undo what the libraries that it uses do to the caller's process."""
 
 import functools
 import random
@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
+from PIL import Image
 
 from leafdata.core.offline import offline
 
@@ -44,6 +45,7 @@ def isolating[**Arguments, Result](function: Callable[Arguments, Result]) -> Cal
 
 def _note_state(restoring: ExitStack) -> None:
     restoring.enter_context(offline())
+    restoring.callback(setattr, Image, "open", Image.open)  # Ultralytics puts its own in its place
     restoring.callback(random.setstate, random.getstate())
     restoring.callback(np.random.set_state, np.random.get_state(legacy=False))
     if torch := sys.modules.get("torch"):

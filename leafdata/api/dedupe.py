@@ -83,8 +83,6 @@ def dedupe(
     page = page_path(Path(out or store.folder), "groups.html")
     with store.changing() as database:
         shown = named(database, view.ingested_images(store, database), as_names(show)).index if show else None
-        if forget_outdated_search(database):
-            progress.say("An earlier leafdata searched these images, and may have missed copies. Searching them again.")
         update_kinship(store, database, progress, without, group_by)
         dataset, links = view.for_screening(store, database, withdrawn_too=True), database.read("links")
     files = {side: links[side].map(dataset.images["file"]) for side in ("first", "second")}
@@ -160,6 +158,8 @@ def update_kinship(
     images = view.for_kinship(store, database, settings["group_by"])
     store.require_images(images)
     inputs = freshness.dedupe_inputs(images)
+    if forget_outdated_search(database):
+        progress.say("An earlier leafdata searched these images, and may have missed copies. Searching them again.")
     if database.step("dedupe") == (settings, inputs):
         return False
     kinship = find_kin(images, current_matches(store, database, images, progress), settings["without"])

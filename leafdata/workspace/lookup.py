@@ -29,8 +29,8 @@ def named(database: Database, images: pd.DataFrame, names: list[str]) -> pd.Data
             return [name]
         if found := _by_path(name, index, roots):
             return images.index[found]
-        pattern = "*/" + name.replace("\\", "/").removeprefix("./")
-        if not (like := ("/" + images["file"]).str.match(fnmatch.translate(pattern))).any():
+        pattern = "*/" + fold(name).replace("\\", "/").removeprefix("./")
+        if not (like := ("/" + images["file"]).map(fold).str.match(fnmatch.translate(pattern))).any():
             raise LeafdataError(f"No image in the workspace is {name}.")
         return images.index[like]
 

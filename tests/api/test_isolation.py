@@ -16,11 +16,12 @@ from leafdata.core.offline import switches
 CALLER = """
 import os, random, sys
 import numpy as np
+from PIL import Image
 {before}
 
 def state():
     seeds = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
-    return dict(os.environ), seeds, np.get_printoptions(), {more}
+    return dict(os.environ), seeds, np.get_printoptions(), Image.open, {more}
 
 random.seed(1), np.random.seed(2)
 before = state()

@@ -128,7 +128,9 @@ def test_awkward_names_are_kept_apart(as_zip):
 def test_backslashes_in_a_zip_are_folders():
     with zipfile.ZipFile("source.zip", "w") as archive:
         for name, data in {"images\\a.jpg": jpeg(1), "labels\\a.txt": ROW, "classes.txt": "rust"}.items():
-            archive.writestr(name, data)
+            entry = zipfile.ZipInfo()
+            entry.filename = name  # given to ZipInfo, it would be mended on Windows
+            archive.writestr(entry, data)
     leafdata.ingest("source.zip")
     assert boxes_by_path() == {"images/a.jpg": [BOX]}
 

@@ -42,7 +42,7 @@ def write(root, files):
     """Write `{path: content}`. Content is text, bytes, JSON data, or `...` for a photo of its own."""
     root = Path(root)
     for name, content in files.items():
-        content = jpeg(root / name) if content is ... else content
+        content = jpeg((root / name).as_posix()) if content is ... else content
         content = json.dumps(content) if isinstance(content, dict | list) else content
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content.encode() if isinstance(content, str) else content)

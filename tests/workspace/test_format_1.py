@@ -93,10 +93,11 @@ def test_work_goes_on_in_it():
     assert before.items() <= by_path("part").items()
 
 
-def test_dedupe_finds_the_copies_that_it_missed_on_opencv_5_and_searches_only_once():
+@pytest.mark.parametrize("command", ["dedupe", "split"])
+def test_the_copies_that_it_missed_on_opencv_5_are_found_unasked_and_searched_for_only_once(command):
     with closing(sqlite3.connect(WORKSPACE / "leafdata.sqlite", autocommit=True)) as database:
         database.executescript("DELETE FROM matches; DELETE FROM links; UPDATE kinship SET photo = image_id;")
-    first, second = run("dedupe"), run("dedupe")
+    first, second = run(command), run(command)
     assert ("Searching them again" in first.stderr, second.stderr) == (True, "")
     leafdata.export("tables", "csv")
     assert_same_tables(Path("tables"), EXPECTED / "tables")

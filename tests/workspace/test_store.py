@@ -157,7 +157,7 @@ def test_exclude_and_include_are_reversible_and_keep_the_reason():
     before = by_path("excluded")
     with pytest.raises(LeafdataError, match=r"could be source/north/1\.jpg and source/south/1\.jpg"):
         leafdata.exclude("1.jpg")
-    leafdata.exclude("south/*", reason="wrong crop")
+    leafdata.exclude("South/*", reason="wrong crop")
     assert by_path("excluded") == dict.fromkeys(before, "wrong crop") | {"north/1.jpg": ""}
     leafdata.include([source.resolve() / "south/1.jpg", by_path("id")["south/2.jpg"]])
     assert by_path("excluded") == before
