@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
-from PIL import Image
 
 from leafdata.core.offline import offline
 
@@ -45,13 +44,20 @@ def isolating[**Arguments, Result](function: Callable[Arguments, Result]) -> Cal
 
 def _note_state(restoring: ExitStack) -> None:
     restoring.enter_context(offline())
-    restoring.callback(setattr, Image, "open", Image.open)  # Ultralytics puts its own in its place
+    if "ultralytics" not in sys.modules:
+        restoring.callback(_unpatch_pillow)
     restoring.callback(random.setstate, random.getstate())
     restoring.callback(np.random.set_state, np.random.get_state(legacy=False))
     if torch := sys.modules.get("torch"):
         cards = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
         restoring.enter_context(torch.random.fork_rng(list(cards)))
     restoring.callback(_set_opencv_threads, cv2.getNumThreads() if (cv2 := sys.modules.get("cv2")) else -1)
+
+
+def _unpatch_pillow() -> None:
+    """Importing Ultralytics replaces `Image.open` with a function that installs packages."""
+    if patches := sys.modules.get("ultralytics.utils.patches"):
+        patches.Image.open = patches._image_open
 
 
 def _set_opencv_threads(number: int) -> None:
