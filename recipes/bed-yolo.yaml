@@ -28,4 +28,6 @@ train:
   optimizer: SGD
   lr0: 0.01
   momentum: 0.937
+  nbs: 64              # this and the next are Ultralytics' own
+  warmup_bias_lr: 0.1
   weight_decay: 0.005

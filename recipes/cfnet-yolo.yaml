@@ -8,7 +8,7 @@ split:
   ratio: 8:1:1  # ours: the paper's is not known
 
 augment:
-  copies: 0  # ours: the paper's is not known
+  transforms: []  # ours: the paper's are not known
 
 train:
   epochs: 150
@@ -17,3 +17,5 @@ train:
   optimizer: SGD
   lr0: 0.01
   momentum: 0.937
+  nbs: 64              # this and the next are Ultralytics' own
+  warmup_bias_lr: 0.1

@@ -1,14 +1,15 @@
 """What `train`, `eval` and `run` are asked to do, checked before any work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
 from leafdata.core.errors import UsageError
-from leafdata.core.recipe import Recipe, load_recipe
+from leafdata.core.recipe import Recipe, load_recipe, stated_keys
 from leafdata.core.words import listed
 from leafdata.study.jobs.models import definition_of, name_and_detector, with_weights
+from leafdata.study.record import Remark
 from leafdata.workspace.lookup import as_names
 
 _RECIPE_KEYWORDS = ("epochs", "imgsz", "batch", "pretrained")
@@ -38,11 +39,15 @@ class StudyOptions:
         recipe: With the user's models and settings laid over it.
         split_overrides: The keys of the split that the user set. They alone outrank the workspace's own.
         folded: Whether to use the folds, and not the hold-out split.
+        recipe_name: As it was given.
+        stated: The keys that the recipe or the user gives a value, which the workspace must then agree with.
     """
 
     recipe: Recipe
     split_overrides: Mapping[str, object]
     folded: bool
+    recipe_name: str
+    stated: Collection[str]
     ttest: bool = False
     seeds: int = 1
     device: str | None = None
@@ -71,12 +76,30 @@ def study_options(
     kfold: int | None = None,
     ttest: bool = False,
 ) -> StudyOptions:
+    rest, overrides = _outside_the_recipe(keywords), recipe_overrides(keywords, kfold)
+    split_overrides = {key: value for key, value in overrides.items() if key.startswith("split.")}
+    resolved, name = resolve_recipe(recipe, overrides, models), "RECIPE" if isinstance(recipe, Recipe) else str(recipe)
+    stated = {*stated_keys(recipe), *overrides}
+    return StudyOptions(resolved, split_overrides, resolved.score_on == "folds", name, stated, ttest, **rest)
+
+
+def scoring_options(recipe: Recipe, models: list[str], keywords: TrainingKeywords, ttest: bool) -> StudyOptions:
+    """For models that were trained by this recipe."""
+    recipe = recipe.model_copy(update={"models": models})
+    return StudyOptions(recipe, {}, recipe.score_on == "folds", "", (), ttest, **_outside_the_recipe(keywords))
+
+
+def _outside_the_recipe(keywords: TrainingKeywords) -> dict[str, Any]:
     for name in keywords.keys() - TrainingKeywords.__optional_keys__:
         raise TypeError(f"there is no keyword argument {name!r}")
-    overrides = recipe_overrides(keywords, kfold)
-    split_overrides = {key: value for key, value in overrides.items() if key.startswith("split.")}
-    rest: dict[str, Any] = {key: value for key, value in keywords.items() if key not in (*_RECIPE_KEYWORDS, "settings")}
-    return StudyOptions(resolve_recipe(recipe, overrides, models), split_overrides, kfold is not None, ttest, **rest)
+    return {key: value for key, value in keywords.items() if key not in (*_RECIPE_KEYWORDS, "settings")}
+
+
+def asks_for_training(recipe: str | Path | Recipe, keywords: TrainingKeywords) -> bool:
+    """Whether anything is said of how to train."""
+    said = [keywords.get(name) is not None for name in _RECIPE_KEYWORDS]
+    more = keywords.get("settings"), keywords.get("keep_copies"), keywords.get("seeds", 1) > 1
+    return recipe != "default" or any([*said, *more])
 
 
 def recipe_overrides(keywords: TrainingKeywords, kfold: int | None) -> dict[str, object]:
@@ -87,7 +110,7 @@ def recipe_overrides(keywords: TrainingKeywords, kfold: int | None) -> dict[str,
 
 
 def resolve_recipe(given: str | Path | Recipe, overrides: Mapping[str, object], models: Sequence[str]) -> Recipe:
-    recipe = load_recipe(given).with_settings({**overrides, "models": _model_names(models) or overrides.get("models")})
+    recipe = load_recipe(given).with_settings({**overrides, "models": model_names(models) or overrides.get("models")})
     for name in recipe.models:
         definition_of(name)
     if not recipe.models:
@@ -99,15 +122,17 @@ def resolve_recipe(given: str | Path | Recipe, overrides: Mapping[str, object], 
     return recipe.with_settings({"pretrained": True}) if all_have_weights and "pretrained" not in overrides else recipe
 
 
-def _model_names(models: Sequence[str]) -> list[str]:
+def model_names(models: Sequence[str]) -> list[str]:
     try:
         return as_names(models)
     except TypeError as error:
         raise UsageError('Each job runs in a process of its own, so name a class as text: "FILE.py:CLASS".') from error
 
 
-def start_notes(recipe: Recipe) -> list[str]:
+def start_notes(recipe: Recipe) -> list[Remark]:
     if recipe.train.pretrained or not (files := with_weights(recipe.models)):
         return []
     named = listed(name_and_detector(each)[0] for each in files)
-    return [f"Only the layers of {named} are used, since all models start alike. For the weights: --pretrained."]
+    return [
+        Remark(f"Only the layers of {named} are used, since all models start alike.", "For the weights: --pretrained.")
+    ]

@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING
 from leafdata.core import images
 from leafdata.core.errors import LeafdataError
 from leafdata.core.parallel import in_threads
+from leafdata.core.progress import Progress
 from leafdata.core.words import listed
-from leafdata.detectors import registry
-from leafdata.detectors.base import Predictor
+from leafdata.detectors.base import Detector, Predictor
 from leafdata.detectors.builtin import NetworkDetector
+from leafdata.detectors.kept_code import as_trained
 from leafdata.formats.source.files import SourceTree
 from leafdata.formats.source.paths import ImageFinder
 from leafdata.metrics.matching import detection_cap
 from leafdata.study.analysis.scoring import StoredPredictions
+from leafdata.study.origin import changes_since, out_of_date
 from leafdata.study.record import JobRecord, Study, stored_studies
+from leafdata.workspace import view
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace
 
@@ -29,6 +32,15 @@ if TYPE_CHECKING:
 class Trained:
     study: Study
     job: JobRecord
+    notes: list[str]
+
+    @property
+    def description(self) -> str:
+        return f"{self.job.title}, from {self.study.description}"
+
+    def announce(self, progress: Progress) -> None:
+        for line in (f"Using {self.description}.", *self.notes):
+            progress.say(line)
 
     @cached_property
     def threshold(self) -> float:
@@ -36,34 +48,42 @@ class Trained:
         return StoredPredictions(self.study, self.job).threshold()
 
     def predictor(self, device: str) -> Predictor:
-        return registry.find(self.job.detector or self.job.model).load(*self._stored(device))
+        return self._detector().load(*self._stored(device))
 
     def network(self, device: str) -> NetworkPredictor:
-        if not isinstance(detector := registry.find(self.job.detector or self.job.model), NetworkDetector):
+        if not isinstance(detector := self._detector(), NetworkDetector):
             raise LeafdataError(f"{self.job.model} is a class of your own, so leafdata cannot look inside it.")
         return detector.load(*self._stored(device))
+
+    def _detector(self) -> Detector:
+        return as_trained(self.job.detector or self.job.model, self.study.record.code.get(self.job.model))
 
     def _stored(self, device: str) -> tuple[Path, str, int]:
         return self.study.folder(self.job).model, device, detection_cap(self.study.dataset.boxes)
 
 
 def find_trained(store: Workspace, model: str | None, fold: int | None) -> Trained:
-    """By default the model that was trained last: the hold-out split's, or the first fold's if there is no other."""
+    """That of the latest run which has it: the first fold's, if the run has folds."""
     store.require()
     studies = stored_studies(store.runs)
     done = [
-        Trained(study, job) for study in studies for job in study.record.jobs if not job.failure and not job.outside
+        Trained(study, job, []) for study in studies for job in study.record.jobs if not (job.failure or job.outside)
     ]
     if not done:
         raise LeafdataError(f"{store.folder} holds no trained model. Run `leafdata train -m {model or 'MODEL'}` first.")
     own = [each for each in done if each.job.model.lower() == (model or done[0].job.model).lower()]
-    fitting = [each for each in own if each.job.fold == fold] or ([] if fold else own)
+    fitting = [each for each in own if each.job.fold == fold or not fold]
     if not fitting:
         have = listed(dict.fromkeys(each.job.title.replace(",", "") for each in done), 12)
         raise LeafdataError(
             f"{model or 'That model'} has not been trained{f' on fold {fold}' * bool(fold)}. There are {have}."
         )
-    return fitting[0]
+    study, job = fitting[0].study, fitting[0].job
+    with store.reading() as database:
+        notes = out_of_date(study, changes_since(study, database, view.load(store, database)))
+    if study.has_own_loop(job) and job.model not in study.record.code:
+        notes.append(f"This run is older than leafdata's record of code, so {job.model} is run as its code now stands.")
+    return Trained(study, job, notes)
 
 
 def readable_photos(places: Location | Sequence[Location]) -> tuple[list[Path], list[str]]:

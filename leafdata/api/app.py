@@ -30,12 +30,13 @@ from leafdata.report.app import mongo, server
 from leafdata.report.app.samples import box_key, contents
 from leafdata.report.app.tags import Tag, read_tags, write_tags
 from leafdata.study.analysis.scoring import score_study
+from leafdata.study.origin import changes_since, out_of_date
 from leafdata.study.record import find_study, stored_studies
 from leafdata.workspace import decisions, metadata, view
 from leafdata.workspace.database import Database
-from leafdata.workspace.image_cache import at_size
+from leafdata.workspace.image_cache import at_size, cache_file
 from leafdata.workspace.relabelling import relabel
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 _USUAL_PORT = 5151
 _LONGEST_SIDE = 4096  # a larger photo, or one that browsers do not read as we do, is shown as a copy
@@ -64,18 +65,19 @@ def app(
         port: By default 5151, or any that is free.
         browser: Open the page in the default browser.
     """
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress)
     store.require()
     if not (database := mongo.find_server()):
         raise LeafdataError(f"The app needs a MongoDB server, and there is none. {mongo.REMEDY}")
     with (
         holding_tags(store) as tags_file,
+        store.in_use(),
         tempfile.TemporaryDirectory(prefix="leafdata-app-", ignore_cleanup_errors=True) as folder,
     ):
         port, shown = _chosen_port(port), _contents(store, run, progress)
         write_json(Path(folder, server.CONTENTS_FILE), shown)
         progress.say("Starting FiftyOne.")
-        with _running([folder, str(tags_file), str(port), database], store.cache / "app.log") as process:
+        with _running([folder, str(tags_file), str(port), database], cache_file(store.cache, "app.log")) as process:
             progress.say(f"The app is at http://{mongo.LOOPBACK}:{port}. Ctrl-C closes it.")
             progress.say(
                 "Tag a photo `exclude`, or a true box `relabel:CLASS`; `leafdata app --apply-tags` then acts on them."
@@ -116,6 +118,10 @@ def _contents(store: Workspace, run: str | None, progress: Progress) -> dict[str
     with store.changing() as database:
         ensure_kinship(store, database, progress)
         dataset, (_, findings) = view.load(store, database), find_faults(store, database, progress)
+        if study:
+            progress.say(f"Showing the predictions of {study.description}.")
+            for note in out_of_date(study, changes_since(study, database, dataset)):
+                progress.say(note)
         dataset = dataset.where(dataset.images["parent"] == "")
         facts = metadata.table(database, dataset.images)
     scored = score_study(study, dataset.images.drop_duplicates("sha256").set_index("sha256")["group"]) if study else []
@@ -153,7 +159,7 @@ class ApplyTagsResult:
 
 def apply_tags(*, workspace: Location | None = None, progress: Progress = SILENT) -> ApplyTagsResult:
     """Act on the tags set in the app: `exclude` on a photo, and `relabel:CLASS` on a true box or a whole photo."""
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress)
     store.require()
     with holding_tags(store) as file:
         tags = read_tags(file)

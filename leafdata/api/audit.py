@@ -11,8 +11,9 @@ import pandas as pd
 from leafdata.core import images, limits
 from leafdata.core.cache import DiskCache
 from leafdata.core.errors import LeafdataError, UsageError
-from leafdata.core.files import page_path, write_csv
+from leafdata.core.files import csv_bytes
 from leafdata.core.fingerprint import content_hash
+from leafdata.core.own_files import OwnFiles, page_path
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.text import check_encoding
@@ -25,7 +26,7 @@ from leafdata.curate.duplicates.search import search
 from leafdata.curate.split import leaks
 from leafdata.formats.read.provenance import survey
 from leafdata.formats.source.files import SourceTree, UnreadableFileError, open_source
-from leafdata.report.pages.audit import write_audit_page
+from leafdata.report.pages.audit import audit_page
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location
 
@@ -77,7 +78,7 @@ def audit(
         encoding: That of text files and zip names which are not UTF-8.
     """
     roots = list({Path(name).expanduser().resolve(): Path(name).expanduser() for name in as_names(sources)}.values())
-    page = page_path(Path(out), "audit.html")
+    page = page_path(Path(out), "audit.html", ".csv")
     _check(roots, page, encoding)
     with ExitStack() as stack:
         trees = [stack.enter_context(open_source(root, encoding)) for root in roots]
@@ -87,8 +88,10 @@ def audit(
         read = _reader(tree_of)
         files, unreadable = _with_kinship(files, read, progress)
         pairs, sentences = _pairs(files), list(_sentences(files))
-        write_csv(page.with_suffix(".csv"), pairs)
-        write_audit_page(page, sentences, pairs, files, read)
+        table = f"{page.stem}.csv"
+        OwnFiles(page.parent).write(
+            {table: csv_bytes(pairs), page.name: audit_page(table, sentences, pairs, files, read)}
+        )
     each = [leaks.leak_of(own) for _, own in files.groupby("source")]
     held_out, copies, related = map(sum, zip(*map(astuple, each), strict=True))
     result = AuditResult(sentences, len(files), held_out, copies, related, pairs, unreadable, page)

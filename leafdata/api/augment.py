@@ -14,13 +14,14 @@ from leafdata.api.split import current_split, settings_for
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.own_files import OwnFiles, free_path
 from leafdata.core.parallel import in_processes
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Augmentation, Recipe, load_recipe
 from leafdata.curate.augment import generate
-from leafdata.report.drawing import TRUTH, Mark, in_shares, write_contact_sheet
+from leafdata.report.drawing import TRUTH, Mark, contact_sheet, in_shares
 from leafdata.workspace import variants, view
-from leafdata.workspace.store import Location, Workspace, sweep
+from leafdata.workspace.store import Location, open_workspace
 
 _PHOTOS_TO_A_COMMIT = 48
 _PREVIEW_PHOTOS, _PREVIEW_VARIANTS = 6, 4
@@ -66,7 +67,7 @@ def augment(
     """
     recipe, store = (
         _resolve_recipe(recipe, {**(settings or {}), "augment.copies": copies}),
-        Workspace(workspace, progress),
+        open_workspace(workspace, progress),
     )
     with store.locked():
         with store.changing() as database:
@@ -84,8 +85,7 @@ def augment(
         for batch in made:
             with store.changing() as database:
                 variants.store(store, database, recipe.augment, batch)
-        with store.reading() as database:
-            sweep(store.variants, set(database.read("variants")["sha256"]))
+        variants.sweep(store)
     new = int((lacking["want"] - lacking["have"]).sum())
     return AugmentResult(len(want), recipe.augment.copies, int(want.sum()), new)
 
@@ -102,8 +102,8 @@ def preview(
     Args:
         out: A `.jpg` or `.png` file. By default `preview.jpg` in the workspace.
     """
-    store = Workspace(workspace)
-    sheet = Path(out or store.folder / "preview.jpg")
+    store = open_workspace(workspace, mode="read")
+    sheet = Path(out) if out else free_path(store.folder / "preview.jpg")
     if sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UsageError(f"{sheet}: a contact sheet is a .jpg or a .png file.")
     augmentation = _resolve_recipe(recipe, settings or {}).augment
@@ -116,7 +116,8 @@ def preview(
     first_class = dataset.boxes.groupby("image_id")["class"].first().reindex(dataset.images.index).sort_index()
     turn = first_class.groupby(first_class, dropna=False).cumcount().sort_values(kind="stable")
     shown = dataset.where(dataset.images.index.to_series().isin(turn.index[:_PREVIEW_PHOTOS]))
-    write_contact_sheet(sheet, [list(_preview_row(*record, augmentation)) for record in shown.records()])
+    rows = [list(_preview_row(*record, augmentation)) for record in shown.records()]
+    OwnFiles(sheet.parent).write({sheet.name: contact_sheet(rows, sheet.suffix.lower())})
     return PreviewResult(sheet)
 
 

@@ -11,8 +11,8 @@ from leafdata.core.boxes import Floats, corners
 from leafdata.core.cache import DiskCache
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.errors import UsageError
-from leafdata.core.files import page_path
 from leafdata.core.findings import KINDS, found
+from leafdata.core.own_files import OwnFiles, page_path
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.curate import selection
@@ -20,11 +20,11 @@ from leafdata.curate.quality import image_measures
 from leafdata.curate.quality.image_checks import photo_findings, redundant_shots
 from leafdata.curate.quality.label_checks import box_findings, class_findings
 from leafdata.formats.read.ledger import DOUBTFUL
-from leafdata.report.pages.check import write_check_page
+from leafdata.report.pages.check import check_page
 from leafdata.workspace import steps, view
 from leafdata.workspace.database import Database
-from leafdata.workspace.image_cache import small_file
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.image_cache import cache_file, small_file
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class CheckResult:
         summary: For each `finding`, its `title` and how many `images` and `classes` it touches.
         findings: A row for each poor photo and each faulty box: `finding`, `image_id`, `file`, `class`, `detail`.
         classes: A row for each finding about a whole class: `finding`, `class`, `detail`, `images`.
-        page: The HTML page with the pictures.
+        page: The HTML page with the pictures. A dry run has none.
     """
 
     images: int
     summary: pd.DataFrame
     findings: pd.DataFrame
     classes: pd.DataFrame
-    page: Path
+    page: Path | None
 
 
 def check(
@@ -60,8 +60,8 @@ def check(
     """
     if imgsz is not None and imgsz < 32:
         raise UsageError(f"--imgsz {imgsz} is too small to train at.")
-    store = Workspace(workspace, progress)
-    page = page_path(Path(out or store.folder), "check.html")
+    store = open_workspace(workspace, progress, "read")
+    page = None if store.is_dry_run else page_path(Path(out or store.folder), "check.html")
     with store.changing() as database:
         if imgsz:
             steps.store_check_size(database, imgsz)
@@ -76,7 +76,8 @@ def check(
         findings[about_class].groupby(["finding", "class", "detail"], sort=False).size().reset_index(name="images")
     )
     summary = _summary(findings, classes)
-    write_check_page(page, shown, findings, classes, summary, store)
+    if page:
+        OwnFiles(page.parent).write({page.name: check_page(shown, findings, classes, summary, store.cache)})
     own = findings.loc[~about_class, ["finding", "image_id", "file", "class", "detail"]].reset_index(drop=True)
     return CheckResult(len(shown.images), summary, own, classes, page)
 
@@ -122,7 +123,7 @@ def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> pd.Data
     box_counts = boxes["image_id"].value_counts().reindex(images.index, fill_value=0)  # a class may have been dropped
     keys = (images["sha256"] + images["labels_hash"] + box_counts.astype("str")).tolist()
     records = rows(images.reset_index(names="id")[["id", "path", "sha256", "width", "height"]])
-    with DiskCache(store.cache / "measures-1.sqlite") as cache:
+    with DiskCache(cache_file(store.cache, "measures-1.sqlite")) as cache:
         cache.fill(dict(zip(keys, records, strict=True)), fetch, image_measures.measure_file, "Measuring", progress)
         values = np.frombuffer(b"".join(cache[key] for key in keys)).reshape(len(keys), -1)
     return pd.DataFrame(values, images.index, list(image_measures.Measures._fields))

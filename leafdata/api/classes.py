@@ -10,10 +10,10 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
 from leafdata.study.record import sweep_photos
 from leafdata.workspace import classes as class_names
-from leafdata.workspace import view
+from leafdata.workspace import variants, view
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.sources import remove_sources
-from leafdata.workspace.store import Location, Workspace, sweep
+from leafdata.workspace.store import Location, open_workspace
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ def classes(
     *,
     workspace: Location | None = None,
     rename: Mapping[str, str] | None = None,
-    drop: Sequence[str] = (),
-    restore: Sequence[str] = (),
+    drop: str | Sequence[str] = (),
+    restore: str | Sequence[str] = (),
     source: str | None = None,
     progress: Progress = SILENT,
 ) -> ClassesResult:
@@ -49,7 +49,8 @@ def classes(
         restore: Spellings to make classes of their own again, which undoes a drop, a rename or a merge.
         source: Change this source's classes alone.
     """
-    store = Workspace(workspace, progress)
+    drop, restore = as_names(drop), as_names(restore)
+    store = open_workspace(workspace, progress, "change" if rename or drop or restore else "read")
     with store.changing() as database:
         if source is not None:
             _require_sources([source], database.read("sources")["name"].tolist())
@@ -74,17 +75,17 @@ def remove(
     Finished runs stay whole, with the photos that their reports show.
     """
     names = list(dict.fromkeys(as_names(sources)))
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress)
     with store.locked():
         with store.changing() as database:
             _require_sources(names, database.read("sources")["name"].tolist())
             before = len(database.read("images"))
             remove_sources(database, names)
-            images, variants = (database.read(table)["sha256"] for table in ("images", "variants"))
+            after = len(database.read("images"))
             remaining = database.read("sources")["name"].tolist()
-        sweep_photos(store, images)
-        sweep(store.variants, set(variants))
-    return RemoveResult(names, before - len(images), remaining)
+        sweep_photos(store)
+        variants.sweep(store)
+    return RemoveResult(names, before - after, remaining)
 
 
 def _require_sources(wanted: Sequence[str], known: list[str]) -> None:

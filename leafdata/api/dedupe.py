@@ -8,19 +8,20 @@ import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError, UsageError, suggestion
-from leafdata.core.files import page_path, write_csv
+from leafdata.core.files import csv_bytes
 from leafdata.core.fingerprint import fingerprint
+from leafdata.core.own_files import OwnFiles, page_path
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import counted, listed
 from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES, find_kin
 from leafdata.curate.selection import CONFLICT, SPARE
 from leafdata.curate.split.leaks import Leak, leak_of
-from leafdata.report.pages.groups import write_groups_page
+from leafdata.report.pages.groups import groups_page
 from leafdata.workspace import decisions, freshness, metadata, steps, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
 from leafdata.workspace.matches import current_matches, forget_outdated_search
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class DedupeResult:
         links: How many each rule made.
         conflicts: The copies that disagree on classes, with `id`, `photo`, `file` and `classes`.
         leak: That of the sources' own split.
-        page: Shows conflicts and groups. A CSV file of the same name lists every link.
+        page: Shows conflicts and groups. A CSV file of the same name lists every link. A dry run has neither.
     """
 
     images: int
@@ -42,7 +43,7 @@ class DedupeResult:
     links: pd.DataFrame
     conflicts: pd.DataFrame
     leak: Leak
-    page: Path
+    page: Path | None
 
     def told(self) -> str:
         leak = f" In the sources' own split, {self.leak.told()}" if self.leak.copies or self.leak.related else ""
@@ -63,7 +64,7 @@ class RegroupResult:
 def dedupe(
     *,
     workspace: Location | None = None,
-    without: Collection[str] | None = None,
+    without: str | Collection[str] | None = None,
     group_by: str | Sequence[str] | None = None,
     show: Location | Sequence[Location] = (),
     out: Location | None = None,
@@ -77,23 +78,26 @@ def dedupe(
         show: Put just these images' groups on the page, not those that most need a look.
         out: The HTML file, or a folder for `groups.html`. By default the workspace.
     """
+    without = None if without is None else as_names(without)
     for rule in set(without or ()) - set(OPTIONAL_RULES):
         raise UsageError(f"--without {rule}: the rules that can be turned off are {listed(OPTIONAL_RULES, 20)}.")
-    store = Workspace(workspace, progress)
-    page = page_path(Path(out or store.folder), "groups.html")
+    store = open_workspace(workspace, progress)
+    page = None if store.is_dry_run else page_path(Path(out or store.folder), "groups.html", ".csv")
     with store.changing() as database:
         shown = named(database, view.ingested_images(store, database), as_names(show)).index if show else None
         update_kinship(store, database, progress, without, group_by)
         dataset, links = view.for_screening(store, database, withdrawn_too=True), database.read("links")
-    files = {side: links[side].map(dataset.images["file"]) for side in ("first", "second")}
-    write_csv(page.with_suffix(".csv"), links.assign(**files, group=links["first"].map(dataset.images["group"])))
-    write_groups_page(page, dataset, links, shown, store.cache)
+    if page:
+        files = {side: links[side].map(dataset.images["file"]) for side in ("first", "second")}
+        table, listing = f"{page.stem}.csv", links.assign(**files, group=links["first"].map(dataset.images["group"]))
+        content = groups_page(table, dataset, links, shown, store.cache)
+        OwnFiles(page.parent).write({table: csv_bytes(listing), page.name: content})
     return _summary(dataset, links, page)
 
 
 def join(files: Sequence[Location], *, workspace: Location | None = None, progress: Progress = SILENT) -> RegroupResult:
     """Make one group of these images' groups. Each is an id, a path, the end of a path or a pattern."""
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress)
     with store.changing() as database:
         images = view.for_kinship(store, database, [])
         chosen = named(database, images, as_names(files))
@@ -118,7 +122,7 @@ def part(
         alone: Leave their copies behind too, except those with the same bytes.
         undo: Forget what `join` and `part` have said of them.
     """
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress)
     with store.changing() as database:
         update_kinship(store, database, progress)
         images = view.with_kinship(database, view.for_kinship(store, database, []))
@@ -163,7 +167,10 @@ def update_kinship(
     if database.step("dedupe") == (settings, inputs):
         return False
     kinship = find_kin(images, current_matches(store, database, images, progress), settings["without"])
+    new = images.index.difference(pd.Index(database.read("kinship")["image_id"]))
     steps.store_groups(database, kinship, settings, inputs)
+    for note in decisions.extend_exclusions(database, images.join(kinship.members), new, "photo"):
+        progress.say(note)
     if settings["group_by"] and len(lacking := images.loc[images["column"] == "", "source"].value_counts()):
         where = listed(f"{counted(number, 'image')} of {source}" for source, number in lacking.items())
         progress.say(f"--group-by cannot link {where}, with no {listed(settings['group_by'])}. See ingest --metadata.")
@@ -193,7 +200,7 @@ def ensure_kinship(
         progress.say(f"Ran dedupe first: {counted(len(kin), 'image')}, {photos}, {groups}.")
 
 
-def _summary(dataset: Dataset, links: pd.DataFrame, page: Path) -> DedupeResult:
+def _summary(dataset: Dataset, links: pd.DataFrame, page: Path | None) -> DedupeResult:
     images, by_rule = dataset.images, links.groupby("rule").size().reindex(list(RULES), fill_value=0)
     conflicts = images[images["excluded"] == CONFLICT].sort_values("photo", kind="stable")
     return DedupeResult(

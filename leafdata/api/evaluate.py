@@ -1,19 +1,25 @@
 """`leafdata train` and `eval`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 
-from leafdata.api._options import StudyOptions, TrainingKeywords, start_notes, study_options
-from leafdata.api._other_data import OtherData, read_other_data
+from leafdata.api._options import (
+    StudyOptions,
+    TrainingKeywords,
+    asks_for_training,
+    model_names,
+    scoring_options,
+    study_options,
+)
+from leafdata.api._other_data import read_other_data
+from leafdata.api._planning import PlannedStudy, plan_scoring, plan_training
 from leafdata.api.report import EvaluateResult, Plan, ReportOptions, checked, report_on, results_folder
 from leafdata.api.score import Protocol
-from leafdata.api.split import current_split, parts_of, say_if_variants_lack, settings_for
-from leafdata.api.status import exclusions
-from leafdata.core.dataset import Dataset
 from leafdata.core.errors import UsageError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Recipe
@@ -24,15 +30,13 @@ from leafdata.study.analysis import costs
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.jobs import external, ray_backend
 from leafdata.study.jobs.local import LocalBackend
-from leafdata.study.jobs.models import resolve_models
-from leafdata.study.jobs.plan import Job, Parts, plan_jobs
+from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.runner import Backend, run_jobs
-from leafdata.study.record import Command, ImageCounts, Study, save_study
-from leafdata.workspace import view
-from leafdata.workspace.database import Database
+from leafdata.study.record import Command, Study, save_study
+from leafdata.study.trained import trained_models
 from leafdata.workspace.image_cache import at_size
 from leafdata.workspace.lookup import as_names
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 def evaluate(
@@ -44,6 +48,7 @@ def evaluate(
     out: Location | None = None,
     recipe: str | Path | Recipe = "default",
     on: Location | None = None,
+    rename: Mapping[str, str] | None = None,
     by: str | Sequence[str] = (),
     protocol: Protocol = "coco",
     verify: bool = False,
@@ -54,10 +59,12 @@ def evaluate(
 
     Args:
         models: The first is the baseline. With none, the recipe's.
-        kfold: Use this many folds, not the hold-out split.
+        kfold: Use this many folds. By default the recipe says whether to, and how many.
         ttest: Test each model against the baseline, paired by fold.
         out: The results folder; by default `results` in the workspace.
         on: Another dataset to take the test part's place, less any photos that the models have seen.
+            The models are those last trained, unless a recipe or a training setting is given.
+        rename: The models' class for each of those of `on` that has another name.
         by: Metadata columns to slice the scores by.
         protocol: `ultralytics` adds the figures as that tool computes them.
         verify: Score again with pycocotools, and fail if it disagrees.
@@ -69,28 +76,44 @@ def evaluate(
         threads: The cores for each job, which decides how many run at once.
         ray: The address of a Ray cluster to run the jobs on.
         keep_copies: Train on spare copies too.
-        dry_run: Stop after the plan.
+        dry_run: Stop after the plan, and leave the workspace as it was.
 
     Raises:
         JobsFailedError: After the report is written, if a job crashed or diverged.
     """
-    options, store = study_options(recipe, models, keywords, kfold, ttest), Workspace(workspace, progress)
-    return evaluate_study(store, options, ReportOptions(as_names(by), protocol, verify), out, on, progress)
+    if rename and not on:
+        raise UsageError("--rename is for the classes of --on. For the workspace's own: leafdata classes --rename")
+    store, reporting = _opened(workspace, keywords, progress), ReportOptions(as_names(by), protocol, verify)
+    trained = (
+        trained_models(store.runs, model_names(models), kfold) if on and not asks_for_training(recipe, keywords) else []
+    )
+    if trained:
+        options = scoring_options(trained[0].study.record.recipe, [each.name for each in trained], keywords, ttest)
+    else:
+        options = study_options(recipe, models, keywords, kfold, ttest)
+    if not on:
+        return evaluate_study(store, options, reporting, out, progress)
+    folder = results_folder(store, out, Path(on).stem)
+    with store.in_use():
+        classes = trained[0].study.record.classes if trained else None
+        other = read_other_data(store, on, rename or {}, classes, progress)
+        reporting.check(store, other)
+        if trained:
+            planned = plan_scoring(store, trained, other, progress)
+        else:
+            planned = plan_training(store, "eval", options, other, progress)
+        plan, study = _run(store, "eval", options, planned, other.name, progress)
+        return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
 
 
 def evaluate_study(
-    store: Workspace,
-    options: StudyOptions,
-    reporting: ReportOptions,
-    out: Location | None,
-    on: Location | None,
-    progress: Progress,
+    store: Workspace, options: StudyOptions, reporting: ReportOptions, out: Location | None, progress: Progress
 ) -> EvaluateResult:
-    folder = results_folder(store, out, Path(on).stem if on else "")
-    other = read_other_data(store, on, progress) if on else None
-    reporting.check(store, other)
-    plan, study = _run(store, "eval", options, other, progress)
-    return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
+    folder = results_folder(store, out, "")
+    reporting.check(store)
+    with store.in_use():
+        plan, study = _run(store, "eval", options, plan_training(store, "eval", options, None, progress), "", progress)
+        return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
 
 
 def train(
@@ -105,23 +128,32 @@ def train(
 
     The test part is left for `evaluate`, which reuses the model, so that settings are never tuned on it.
     """
-    plan, study = _run(
-        Workspace(workspace, progress), "train", study_options(recipe, [model], keywords), None, progress
+    options, store = (
+        replace(study_options(recipe, [model], keywords), folded=False),
+        _opened(workspace, keywords, progress),
     )
-    return checked(EvaluateResult(plan, conclude(study, score_study(study, pd.Series(), "val")) if study else None))
+    with store.in_use():
+        plan, study = _run(
+            store, "train", options, plan_training(store, "train", options, None, progress), "", progress
+        )
+        outcome = conclude(study, score_study(study, pd.Series(), "val")) if study else None
+    return checked(EvaluateResult(plan, outcome))
+
+
+def _opened(workspace: Location | None, keywords: TrainingKeywords, progress: Progress) -> Workspace:
+    return open_workspace(workspace, progress, "dry run" if keywords.get("dry_run") else "change")
 
 
 def _run(
-    store: Workspace, command: Command, options: StudyOptions, other: OtherData | None, progress: Progress
+    store: Workspace, command: Command, options: StudyOptions, planned: PlannedStudy, on: str, progress: Progress
 ) -> tuple[Plan, Study | None]:
-    devices = choose_devices(options.device) if options.device else None
-    recipe, jobs, notes, account = _plan(store, command, options, other, progress)
+    devices, recipe, jobs = choose_devices(options.device) if options.device else None, planned.recipe, planned.jobs
     pending = [job for job in jobs if not job.finished and not job.outside]
     brought = [(job, external.read_external(job, store.runs)) for job in jobs if job.outside and not job.finished]
     with _backend(options, devices, jobs) if pending else nullcontext() as backend:
         plan = _announced(recipe, jobs, pending, backend, progress)
-        for note in notes:
-            progress.say(note)
+        for remark in planned.remarks:
+            progress.say(str(remark))
         if options.dry_run:
             return plan, None
         for job, found in brought:
@@ -132,9 +164,8 @@ def _run(
         failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
-    facts = {"command": command, "recipe": recipe, "ttest": options.ttest, "costs": measured, "notes": notes}
-    on = other.name if other else ""
-    return plan, save_study(store.runs, jobs, failures, on=on, account=account, **facts)
+    fields: dict[str, Any] = {"command": command, "recipe": recipe, "ttest": options.ttest, "costs": measured, "on": on}
+    return plan, save_study(store.runs, jobs, failures, planned.remarks, **fields, **planned.facts)
 
 
 def _backend(options: StudyOptions, devices: list[Device] | None, jobs: list[Job]) -> AbstractContextManager[Backend]:
@@ -158,53 +189,3 @@ def _announced(
         f"{listed(recipe.models, 20)}{'' if all(job.outside for job in jobs) else how}."
     )
     return Plan(backend.description if backend else "", [job.title for job in pending], reused)
-
-
-def _plan(
-    store: Workspace, command: Command, options: StudyOptions, other: OtherData | None, progress: Progress
-) -> tuple[Recipe, list[Job], list[str], ImageCounts]:
-    """The recipe with the split and the augmentation that the workspace really has, its jobs, and facts of them."""
-    store.require()
-    models, notes = resolve_models(options.recipe), start_notes(options.recipe)
-    if (names := [each.name for each in models if each.outside]) and (other or command == "train"):
-        raise UsageError(f"{names[0]} holds predictions, not a model. Only `eval` without --on can take it.")
-    with store.changing() as database:
-        split = settings_for(database, options.recipe, options.split_overrides)
-        dataset = current_split(store, database, split, options.folded, progress)
-        folds = range(1, split.kfold + 1) if options.folded else [None]
-        splits = {fold: parts_of(database, dataset, split, fold, options.keep_copies) for fold in folds}
-        say_if_variants_lack(database, dataset, progress)
-        account = _account(database, dataset)
-        recipe = options.recipe.model_copy(
-            update={
-                "models": [each.name for each in models],
-                "split": split,
-                "score_on": "folds" if options.folded else "hold-out",
-                "augment": view.augment_settings(database),
-            }
-        )
-    if other:
-        splits = {fold: {**parts, "test": other.unseen_in(parts)} for fold, parts in splits.items()}
-        notes += other.notes([parts["test"] for parts in splits.values()])
-    notes += _if_already_augmented(splits.values()) if command == "eval" else ()
-    jobs = plan_jobs(models, recipe.train, splits, options.seeds, store.runs)
-    return recipe, jobs, notes, account
-
-
-def _account(database: Database, dataset: Dataset) -> ImageCounts:
-    images = dataset.images[dataset.images["parent"] == ""]
-    return ImageCounts(
-        images=len(images),
-        unused=exclusions(dataset),
-        derived=int((images["derived"] & (images["excluded"] == "") & ~images["scored"]).sum()),
-        grouped_by=view.dedupe_settings(database)["group_by"],
-    )
-
-
-def _if_already_augmented(splits: Iterable[Parts]) -> Iterator[str]:
-    tested = pd.concat(parts["test"].images for parts in splits).drop_duplicates("sha256")
-    if altered := int(tested["augmented"].sum()):
-        yield (
-            f"{altered:,} of the {counted(len(tested), 'test photo')} came already augmented, with no unaltered copy. "
-            "If that was done inside the boxes, the labels show in the pixels. An export without augmentation is safer."
-        )

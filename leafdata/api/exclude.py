@@ -15,7 +15,7 @@ from leafdata.curate.selection import SPARE
 from leafdata.workspace import decisions, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def exclude(
         findings: Names from `check`, such as `blur`. Every image with that finding is excluded.
         reason: Kept on record, after the finding's name.
     """
-    store, (names, findings) = Workspace(workspace, progress), _names_and_findings(files, findings)
+    store, (names, findings) = open_workspace(workspace, progress), _names_and_findings(files, findings)
     with store.changing() as database:
         named(database, view.ingested_images(store, database), names)  # so that a slip does not wait for dedupe
         ensure_kinship(store, database, progress)
@@ -71,13 +71,13 @@ def include(
 
     An image that was excluded for two findings comes back when both are included, or when it is named.
     """
-    store, (names, findings) = Workspace(workspace, progress), _names_and_findings(files, findings)
+    store, (names, findings) = open_workspace(workspace, progress), _names_and_findings(files, findings)
     with store.changing() as database:
         before = _images(store, database)
         chosen = named(database, before, names)
         gone_together = (before["photo"] + before["reason"]).isin(chosen["photo"] + chosen["reason"])
         ids = _with_twins(before, chosen).union(before.index[gone_together])
-        decisions.drop_exclusions(database, images=ids, findings=findings)
+        decisions.include(database, ids.tolist(), findings)
         _pick(database, before, chosen[(chosen["reason"] == "") & (chosen["excluded"] != "")])
         return _changes(before, _images(store, database))
 

@@ -16,9 +16,9 @@ from leafdata.core.words import numbered_apart
 from leafdata.detectors.devices import choose_device
 from leafdata.formats.write_images import distinct_stems
 from leafdata.report.drawing import Card, data_uri, heated, marked, prediction_marks
-from leafdata.report.pages.render import write_page
+from leafdata.report.pages.render import render
 from leafdata.workspace.lookup import as_names
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, open_workspace
 
 MOST_PHOTOS = 200
 _SIDE, _SIDE_ON_PAGE = 800, 400
@@ -49,8 +49,11 @@ def explain(
     if len(paths) > MOST_PHOTOS:
         raise UsageError(f"That is {len(paths):,} photos. Choose at most {MOST_PHOTOS} to explain.")
     chosen = [
-        find_trained(Workspace(workspace, progress), model, fold) for model in dict.fromkeys(as_names(models)) or [None]
+        find_trained(open_workspace(workspace, progress, "read"), model, fold)
+        for model in dict.fromkeys(as_names(models)) or [None]
     ]
+    for trained in chosen:
+        trained.announce(progress)
     stems = distinct_stems([path.name for path in paths], [str(number) for number in range(1, len(paths) + 1)])
     rows = [[Card(data_uri(marked(images.load(path, _SIDE_ON_PAGE), [])), "", path.as_posix())] for path in paths]
     names = []
@@ -63,7 +66,7 @@ def explain(
                 (folder / names[-1]).write_bytes(images.encode(picture, quality=90))
                 row.append(Card(data_uri(marked(picture, [], side=_SIDE_ON_PAGE)), trained.job.title, ""))
                 progress.update("Explaining", len(names), len(paths) * len(chosen))
-        write_page(folder / "heat-maps.html", "heat_maps.html", rows=rows)
+        (folder / "heat-maps.html").write_bytes(render("heat_maps.html", rows=rows))
     return ExplainResult(
         [each.job.title for each in chosen],
         [Path(out, name) for name in names],

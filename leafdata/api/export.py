@@ -13,7 +13,7 @@ from leafdata.core.words import listed
 from leafdata.formats import coco, derived_boxes, leafdata_csv, voc, yolo
 from leafdata.study.jobs.external import note_export
 from leafdata.workspace import metadata, view
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, open_workspace
 
 _WRITERS = {"yolo": yolo.write, "coco": coco.write, "voc": voc.write}
 
@@ -50,7 +50,7 @@ def export(
         raise UsageError(f"--format {format} is not known. There are {listed([*_WRITERS, 'csv'])}.")
     if format == "csv" and fold is not None:
         raise UsageError("--fold does not go with --format csv, whose `fold` column holds every fold.")
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress, "read")
     store.require()
     with new_folder(Path(out)) as folder:
         if format == "csv":
@@ -67,6 +67,7 @@ def export(
                 parts = parts_of(database, view.load(store, database, outlines=True), settings, fold, keep_copies)
                 _WRITERS[format](parts, folder)
                 derived_boxes.write(parts, folder)
-                note_export(store.runs, parts)
+                if store.keeps_changes:
+                    note_export(store.runs, parts)
     images = {name: len(part.images) for name, part in parts.items()}
     return ExportResult(Path(out), format, fold, images, {name: len(part.boxes) for name, part in parts.items()})

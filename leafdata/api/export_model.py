@@ -9,7 +9,7 @@ from leafdata.core import images
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
 from leafdata.core.progress import SILENT, Progress
-from leafdata.workspace.store import Location, Workspace, stored_path
+from leafdata.workspace.store import Location, open_workspace, stored_path
 
 _PHOTOS_CHECKED = 8
 
@@ -42,8 +42,9 @@ def export_model(
         out: A new `.onnx` file; or an `.engine` file, which TensorRT builds from an ONNX file beside it.
     """
     files = _checked_files(Path(out))
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress, "read")
     trained = find_trained(store, model, fold)
+    trained.announce(progress)
     original, record = trained.network("cpu"), trained.study.record
     from leafdata.detectors.networks import export
 

@@ -4,17 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
+from leafdata.api._reading import ReadRequest, read_into
 from leafdata.core.classes import picks
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.text import check_encoding, read_text
-from leafdata.core.words import counted, listed
+from leafdata.core.words import counted
 from leafdata.formats.read import ledger
-from leafdata.formats.read.dataset import ReadOptions, SourceTables, read_source
+from leafdata.formats.read.dataset import ReadOptions, SourceTables
 from leafdata.formats.read.metadata import compile_pattern, read_sheet
 from leafdata.formats.source.files import open_source
 from leafdata.formats.yolo import parse_class_list
@@ -23,7 +24,7 @@ from leafdata.workspace import metadata as image_metadata
 from leafdata.workspace import sources as source_records
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.sources import taking_in
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def ingest(
         rename: New names for classes; giving two the same name merges them.
         only: The classes to take. `*` stands for anything.
         classes: The names of YOLO's class ids, in order from 0: a list, text with commas, or a file of them.
+            Of several sources, only those without a list of their own take it.
         unlabelled: What a photo without labels is.
         boxes_frame: Which pixels boxes refer to on a photo that EXIF turns, where the labels do not tell.
         metadata: A CSV file with a `file` column, and others such as plot or variety. Each ingest reads it again.
@@ -92,14 +94,14 @@ def ingest(
         encoding: That of text files which are not UTF-8.
     """
     paths = [Path(each).expanduser() for each in as_names(sources)]
-    store, rename, only = Workspace(workspace, progress), rename or {}, as_names(only or ())
+    store, rename, only = open_workspace(workspace, progress), rename or {}, as_names(only or ())
     _check_paths(paths, store)
     check_encoding(encoding)
     if path_pattern:
         compile_pattern(path_pattern)
     if metadata:
         read_sheet(Path(metadata), encoding)  # so that a slip in it does not wait for the photos
-    given = {
+    given: dict[str, Any] = {
         "only": [*only, *(old for old, new in rename.items() if picks(only, new))],  # by its new name too
         "classes": _class_list(classes, encoding) if isinstance(classes, str | os.PathLike) else classes,
         "unlabelled": unlabelled,
@@ -109,23 +111,28 @@ def ingest(
         "encoding": encoding,
     }
     flags = {"train_only": train_only, "keep_derived": keep_derived}
+    spare_classes = given.pop("classes") if len(set(paths)) > 1 else None
     with store.creating(), taking_in(store) as intake, store.changing() as database:
-        ingested, labels, options_of = [], [], dict[str, ReadOptions]()
+        ingested, labels, notes = list[IngestedSource](), list[str](), list[str]()
+        options_of, used_classes = dict[str, ReadOptions](), False
         for path in dict.fromkeys(paths):
-            remembered = source_records.earlier_options(database, path).model_dump()
-            options = ReadOptions.model_validate(remembered | {name: value for name, value in given.items() if value})
-            with read_source(path, options, intake.keep, progress) as tables:
-                _require_photos(path, tables, options)
-                changes = source_records.record(database, path, tables, options, flags)
+            request = ReadRequest(path, given, flags, spare_classes, list(options_of))
+            tables, options, changes = read_into(store, database, intake, request, progress)
             class_names.name_labels(database, changes.source, tables.labels, rename, options.only, bool(only))
             ingested.append(_summary(tables, changes))
-            labels += tables.labels
+            labels, notes, used_classes = (
+                labels + tables.labels,
+                notes + changes.notes,
+                used_classes or tables.used_classes,
+            )
             options_of[changes.source] = options
+        if spare_classes and not used_classes:
+            raise UsageError("--classes: each source names its own. To replace a source's list, ingest that one alone.")
         class_names.require_known(list(rename), labels, "--rename")
         class_names.require_known(only, [*labels, *rename.values()], "--only")
-        notes = image_metadata.record(database, options_of, bool(path_pattern))
+        notes += image_metadata.record(database, options_of, bool(path_pattern))
         notes += [*class_names.merges(database), *class_names.warnings(database)]
-        intake.admit()
+        intake.admit(database)
         return IngestResult(ingested, class_names.in_use(database), notes)
 
 
@@ -150,17 +157,6 @@ def _check_paths(paths: list[Path], store: Workspace) -> None:
                 f"The workspace {store.folder} would lie inside the source {path}, which is never written to. "
                 "Pass -w with a folder outside it."
             )
-
-
-def _require_photos(path: Path, tables: SourceTables, options: ReadOptions) -> None:
-    if len(tables.photos):
-        return
-    if options.only and not any(picks(options.only, label) for label in tables.labels):
-        raise LeafdataError(f"{path} has no class that --only picks. Its classes are {listed(tables.labels, 40)}.")
-    first = tables.ledger[tables.ledger["kind"] == "images"].sort_values("detail").iloc[-1]
-    raise LeafdataError(
-        f"{path}: no photo can be used. For one, {first['path']}: {first['detail'] or first['reason']}."
-    )
 
 
 def _summary(tables: SourceTables, changes: source_records.Changes) -> IngestedSource:

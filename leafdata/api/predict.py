@@ -17,14 +17,17 @@ from leafdata.detectors.devices import choose_device
 from leafdata.detectors.predict import predict_files
 from leafdata.formats.write_images import distinct_stems
 from leafdata.report.drawing import marked, prediction_marks
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, open_workspace
 
 _PICTURE_SIDE = 1280
 
 
 @dataclass(frozen=True)
 class PredictResult:
-    """`boxes` has `file`, `class`, `score` and corners in upright pixels; `unreadable` names each skipped file."""
+    """`boxes` has `file`, `class`, `score` and corners in upright pixels; `unreadable` names each skipped file.
+
+    `run` and `epochs` tell which trained model it was, and `notes` whether the workspace has moved on since.
+    """
 
     model: str
     confidence: float
@@ -32,6 +35,9 @@ class PredictResult:
     boxes: pd.DataFrame
     unreadable: list[str]
     out: Path | None
+    run: str
+    epochs: int
+    notes: list[str]
 
 
 def predict(
@@ -50,14 +56,14 @@ def predict(
     Args:
         photos: Files, or folders to search.
         model: By default the one that was trained last.
-        fold: Use that fold's model. By default the hold-out split's, or the first fold's if there is no other.
+        fold: Use that fold's model. By default the latest run's only model, or its first fold's.
         confidence: The lowest score to keep. By default the one with the best mean F1 on val.
         out: A new folder for `predictions.csv` and the photos with their boxes drawn.
     """
     if confidence is not None and not 0 <= confidence <= 1:
         raise UsageError(f"--confidence {confidence} is not between 0 and 1.")
     paths, unreadable = readable_photos(photos)
-    trained = find_trained(Workspace(workspace, progress), model, fold)
+    trained = find_trained(open_workspace(workspace, progress, "read"), model, fold)
     record, least = trained.study.record, trained.threshold if confidence is None else confidence
     if out:
         with new_folder(Path(out)):
@@ -74,7 +80,8 @@ def predict(
         with new_folder(Path(out)) as folder:
             write_csv(folder / "predictions.csv", table)
             _draw(folder, paths, found, record.classes, progress)
-    return PredictResult(trained.job.title, least, len(paths), table, unreadable, Path(out) if out else None)
+    which = trained.study.short_name, record.recipe.train.epochs, trained.notes
+    return PredictResult(trained.job.title, least, len(paths), table, unreadable, Path(out) if out else None, *which)
 
 
 def _draw(folder: Path, paths: list[Path], found: list[Floats], classes: Sequence[str], progress: Progress) -> None:

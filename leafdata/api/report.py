@@ -21,11 +21,12 @@ from leafdata.report.results.folder import require_room
 from leafdata.report.results.outcome import Outcome, conclude
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import score_study
+from leafdata.study.origin import changes_since
 from leafdata.study.record import ReportContext, Study, find_study
 from leafdata.workspace import metadata, sources, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 _ALWAYS_SLICED = ("class", "source", breakdown.SIZE)
 
@@ -101,13 +102,15 @@ def rebuild_report(
     Args:
         run: One of `leafdata.runs()`; by default the latest `evaluate`. The other arguments are as for that.
     """
-    store, options = Workspace(workspace, progress), ReportOptions(as_names(by), protocol, verify)
+    store, options = open_workspace(workspace, progress, "read"), ReportOptions(as_names(by), protocol, verify)
     store.require()
     options.check(store)
     study = find_study(store.runs, run)
     folder = results_folder(store, out, study.record.on)
     plan = Plan("", [], [job.title for job in study.record.jobs if not job.failure])
-    return report_on(store, study, plan, folder, options, progress)
+    progress.say(f"Reporting on {study.description}.")
+    with store.in_use():
+        return report_on(store, study, plan, folder, options, progress)
 
 
 def recompute(bundle: Location, *, out: Location | None = None, verify: bool = False) -> RecomputeResult:
@@ -148,6 +151,8 @@ def results_folder(store: Workspace, out: Location | None, on: str) -> Path:
     store.require()
     folder = Path(out) if out else store.folder / (f"results-on-{safe_stem(on)}" if on else "results")
     require_room(folder)
+    if store.is_dry_run:
+        return folder
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -158,7 +163,9 @@ def results_folder(store: Workspace, out: Location | None, on: str) -> Path:
 
 def report_context(store: Workspace, study: Study, options: ReportOptions, progress: Progress) -> ReportContext:
     with store.changing() as database:
-        ensure_kinship(store, database, progress)
+        if len(database.read("sources")):
+            ensure_kinship(store, database, progress)
+        changes = changes_since(study, database, view.load(store, database))
         images = view.with_kinship(database, view.ingested_images(store, database))
         facts, licences = options.facts(database, images), sources.licences(database)
     studied = study.dataset.images
@@ -167,6 +174,7 @@ def report_context(store: Workspace, study: Study, options: ReportOptions, progr
         metadata={name: dict(facts[name].reindex(studied.index).dropna().items()) for name in facts.columns},  # type: ignore[arg-type]
         licences={name: licences.get(name, "") for name in sorted({*studied["source"], *images["source"]})},
         protocol=options.protocol,
+        changes=changes,
     )
 
 

@@ -9,26 +9,23 @@ import pandas as pd
 
 from leafdata.api._options import TrainingKeywords, study_options
 from leafdata.api.augment import AugmentResult, augment
-from leafdata.api.check import CheckResult, check
+from leafdata.api.check import CheckResult, check, find_faults
 from leafdata.api.dedupe import DedupeResult, dedupe
 from leafdata.api.evaluate import evaluate_study
-from leafdata.api.exclude import exclude
 from leafdata.api.ingest import IngestResult, ingest
 from leafdata.api.report import EvaluateResult, ReportOptions
 from leafdata.api.split import SplitResult, split
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
-from leafdata.core.findings import KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Recipe, Splitting, load_recipe, recipe_file, shipped_recipes
 from leafdata.core.words import counted, listed
 from leafdata.curate.augment import generate
 from leafdata.detectors.devices import choose_devices
+from leafdata.report.results.folder import require_room
 from leafdata.study.jobs.models import definition_of
 from leafdata.workspace import decisions, view
-from leafdata.workspace.store import Location, Workspace
-
-_SCREENED = "screened out by the recipe"
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -103,41 +100,42 @@ def run(
 ) -> RunResult:
     """Follow a recipe from end to end: ingest, dedupe, check and screen, split, augment, evaluate.
 
-    With no sources it starts from the workspace as it is. `dry_run` stops before training. The other arguments are
+    With no sources it starts from the workspace as it is. `dry_run` changes nothing. The other arguments are
     those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
     """
-    options, store = study_options(recipe, models, keywords, kfold), Workspace(workspace, progress)
-    resolved, folder = options.recipe, store.folder
+    options = study_options(recipe, models, keywords, kfold)
+    store, resolved = open_workspace(workspace, progress, "dry run" if options.dry_run else "change"), options.recipe
     generate.check(resolved.augment, recipe)
     if options.device:
         choose_devices(options.device)
-    ingested = ingest(sources, workspace=folder, progress=progress) if sources else None
+    require_room(Path(out or store.folder / "results"))
+    ingested = ingest(sources, workspace=store, progress=progress) if sources else None
     for source in ingested.sources if ingested else ():
         progress.say(source.told())
     for note in ingested.notes if ingested else ():
         progress.say(note)
-    deduped = dedupe(workspace=folder, progress=progress)
+    deduped = dedupe(workspace=store, progress=progress)
     progress.say(deduped.told())
-    checked = _screen(folder, resolved, progress)
+    checked = _screen(store, resolved, progress)
     on_folds = resolved.split.kfold if resolved.score_on == "folds" else None
-    parts = _split(folder, resolved.split, on_folds, progress)
+    parts = _split(store, resolved.split, on_folds, progress)
     for note in parts.notes:
         progress.say(note)
-    augmented = augment(workspace=folder, recipe=resolved, progress=progress)
+    augmented = augment(workspace=store, recipe=resolved, progress=progress)
     progress.say(f"{counted(augmented.variants, 'variant')} for training, {augmented.made:,} of them new.")
     ttest = bool(on_folds) and len(resolved.models) > 1
-    options = replace(options, split_overrides={}, folded=bool(on_folds), ttest=ttest)  # the split has been made
-    evaluation = evaluate_study(store, options, ReportOptions(), out, None, progress)
+    options = replace(options, split_overrides={}, stated=(), ttest=ttest)  # the recipe has been followed
+    evaluation = evaluate_study(store, options, ReportOptions(), out, progress)
     return RunResult(ingested, deduped, checked, parts, augmented, evaluation)
 
 
-def _split(folder: Path, asked: Splitting, kfold: int | None, progress: Progress) -> SplitResult:
+def _split(store: Workspace, asked: Splitting, kfold: int | None, progress: Progress) -> SplitResult:
     """A test part that the user has chosen stays, unless the recipe chooses one too."""
     chooses = asked.keep_original or asked.hold_out
-    with Workspace(folder, progress).reading() as database:
+    with store.reading() as database:
         test = asked if chooses else view.split_settings(database) or asked
     parts = split(
-        workspace=folder,
+        workspace=store,
         ratio=asked.ratio,
         kfold=kfold,
         seed=asked.seed,
@@ -149,17 +147,18 @@ def _split(folder: Path, asked: Splitting, kfold: int | None, progress: Progress
     return parts
 
 
-def _screen(folder: Path, recipe: Recipe, progress: Progress) -> CheckResult:
+def _screen(store: Workspace, recipe: Recipe, progress: Progress) -> CheckResult:
     """Exclude what the recipe screens out, in place of what any earlier recipe did."""
-    with Workspace(folder, progress).changing() as database:
-        decisions.drop_exclusions(database, reasons=[f"{finding}: {_SCREENED}" for finding in KINDS])
-    checked = check(workspace=folder, imgsz=recipe.train.imgsz, progress=progress)
-    found = (
-        f"{finding} in {counted(images, 'image')}"
-        for finding, images in checked.summary[["finding", "images"]].to_numpy()
-    )
-    progress.say(f"Check found {listed(found, 20) or 'nothing'}: {checked.page}")
+    with store.changing() as database:
+        decisions.screen(database, [], pd.DataFrame(columns=["image_id", "finding"]))
+    checked = check(workspace=store, imgsz=recipe.train.imgsz, progress=progress)
+    counts = checked.summary[["finding", "images"]].to_numpy()
+    found = listed((f"{finding} in {counted(images, 'image')}" for finding, images in counts), 20) or "nothing"
+    progress.say(f"Check found {found}: {checked.page}" if checked.page else f"Check found {found}.")
     if recipe.screen:
-        left = exclude(workspace=folder, findings=recipe.screen, reason=_SCREENED, progress=progress).in_use
+        with store.changing() as database:
+            _, faults = find_faults(store, database, progress)
+            decisions.screen(database, recipe.screen, faults[faults["finding"].isin(recipe.screen)])
+            left = int((view.for_screening(store, database).images["excluded"] == "").sum())
         progress.say(f"Screened for {listed(recipe.screen, 20)}, which leaves {counted(left, 'photo')}.")
     return checked

@@ -1,27 +1,25 @@
 """`leafdata runs` and `clean`."""
 
-import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from leafdata.api.report import ReportOptions, report_context
-from leafdata.core.errors import UsageError
+from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.fingerprint import fingerprint
+from leafdata.core.own_files import OwnFiles
 from leafdata.core.progress import SILENT, Progress
 from leafdata.metrics.average_precision import MEAN
 from leafdata.report.results.outcome import conclude
 from leafdata.study.analysis.scoring import score_study
-from leafdata.study.jobs.spec import JobFolder
+from leafdata.study.jobs import files
 from leafdata.study.record import Study, one_named, stored_studies, sweep_photos
+from leafdata.workspace import variants
 from leafdata.workspace.lookup import as_names
-from leafdata.workspace.store import Location, Workspace
-
-_NAME_LENGTH = 8
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -55,14 +53,14 @@ def runs(
         names: Any start of a run's name will do.
         delete: Also deletes their jobs, with the weights, except those that another run shares.
     """
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress, "change" if delete else "read")
     store.require()
     studies = stored_studies(store.runs)
     named = list({study.name: study for study in (one_named(studies, name) for name in as_names(names))}.values())
     if delete and not named:
         raise UsageError("Name the runs to delete, as `leafdata runs` lists them.")
     if delete:
-        return _delete(store, named, progress)
+        return _delete(store, named)
     columns = ["name", "made", "command", "models", "scored_on", "epochs", "imgsz", "jobs", "failed", "megabytes"]
     table = pd.DataFrame(map(_row, named or studies), columns=columns)
     return RunsResult(table, _scores(store, named, progress), _differing(named)) if named else RunsResult(table)
@@ -74,11 +72,11 @@ def clean(*, workspace: Location | None = None, unfinished: bool = False, progre
     Args:
         unfinished: Also delete the jobs that no run lists: those of studies that were interrupted and never resumed.
     """
-    store = Workspace(workspace, progress)
-    with store.locked():
-        before = _megabytes([store.folder])
-        shutil.rmtree(store.cache, ignore_errors=True)
-        jobs = _delete_unlisted(store, store.runs.glob("jobs/*") if unfinished else ())
+    store = open_workspace(workspace, progress)
+    with _alone_in(store):
+        before, cache = _megabytes([store.folder]), OwnFiles.of_store(store.cache)
+        cache.delete(cache.names())
+        jobs = _delete_unlisted(store, files.stored_jobs(store.runs) if unfinished else set())
         return CleanResult(0, jobs, before - _megabytes([store.folder]))
 
 
@@ -99,7 +97,7 @@ def _scored_on(study: Study) -> str:
 def _row(study: Study) -> tuple[object, ...]:
     record, train = study.record, study.record.recipe.train
     about = (
-        study.name[:_NAME_LENGTH],
+        study.short_name,
         f"{record.made.astimezone():%Y-%m-%d %H:%M}",
         record.command,
         record.recipe.models,
@@ -114,9 +112,7 @@ def _scores(store: Workspace, studies: list[Study], progress: Progress) -> pd.Da
         summary = conclude(
             study, score_study(study, groups, "val" if study.record.command == "train" else "test")
         ).summary
-        tables.append(
-            summary[summary["class"] == MEAN].assign(run=study.name[:_NAME_LENGTH], scored_on=_scored_on(study))
-        )
+        tables.append(summary[summary["class"] == MEAN].assign(run=study.short_name, scored_on=_scored_on(study)))
     return pd.concat(tables).set_index(["run", "model", "scored_on"]).drop(columns=["class", "folds"]).reset_index()
 
 
@@ -128,34 +124,33 @@ def _differing(studies: list[Study]) -> pd.DataFrame:
             for section in ("split", "augment", "train")
             for key, value in recipe[section].items()
         }
-        tested = fingerprint([sorted(split.test) for split in splits])[:_NAME_LENGTH]
+        tested = fingerprint([sorted(split.test) for split in splits])[:8]
         return flat | {"training photos": str(splits[0].train_photos), "test photos' fingerprint": tested}
 
-    table = pd.DataFrame({study.name[:_NAME_LENGTH]: settings(study) for study in studies})
+    table = pd.DataFrame({study.short_name: settings(study) for study in studies})
     return table[table.nunique(axis="columns") > 1].reset_index(names="setting")
 
 
-def _delete(store: Workspace, studies: list[Study], progress: Progress) -> CleanResult:
-    with store.locked():
+def _delete(store: Workspace, studies: list[Study]) -> CleanResult:
+    with _alone_in(store):
         before = _megabytes([store.runs])
-        for study in studies:
-            (store.runs / "studies" / f"{study.name}.json").unlink()
-        return CleanResult(len(studies), _delete_unlisted(store, _folders(studies)), before - _megabytes([store.runs]))
+        OwnFiles.of_store(store.runs).delete(f"studies/{study.name}.json" for study in studies)
+        jobs = _delete_unlisted(store, {folder.name for folder in _folders(studies)})
+        return CleanResult(len(studies), jobs, before - _megabytes([store.runs]))
 
 
-def _delete_unlisted(store: Workspace, folders: Iterable[Path]) -> int:
-    """Those that no run lists and no command is running; and then the photos that nothing refers to."""
-    deleted = 0
-    for job in (JobFolder(path) for path in set(folders) - _folders(stored_studies(store.runs)) if path.exists()):
-        with suppress(Timeout):
-            with FileLock(job.lock, blocking=False):
-                for path in (
-                    *job.path.glob("predictions-*"),
-                    job.receipt,
-                ):  # first, so that half a job never looks whole
-                    path.unlink(missing_ok=True)
-            shutil.rmtree(job.path)
-            deleted += 1
-    with store.reading() as database:
-        sweep_photos(store, database.read("images")["sha256"])
-    return deleted
+@contextmanager
+def _alone_in(store: Workspace) -> Iterator[None]:
+    with store.locked():
+        if store.is_in_use():
+            raise LeafdataError(f"A study, a report or the app is using {store.folder}. Try again when it has ended.")
+        yield
+
+
+def _delete_unlisted(store: Workspace, jobs: set[str]) -> int:
+    """Those that no run lists; and then the pictures that nothing refers to."""
+    unlisted = jobs & files.stored_jobs(store.runs) - {folder.name for folder in _folders(stored_studies(store.runs))}
+    files.delete(store.runs, unlisted)
+    sweep_photos(store)
+    variants.sweep(store)
+    return len(unlisted)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from leafdata.api.dedupe import ensure_kinship
-from leafdata.api.status import composition, exclusions
+from leafdata.api.status import composition
 from leafdata.core.dataset import PARTS, Dataset
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.progress import SILENT, Progress
@@ -14,11 +14,12 @@ from leafdata.core.recipe import Recipe, Splitting, load_recipe
 from leafdata.core.words import counted, listed
 from leafdata.curate.augment.quota import with_chosen_variants
 from leafdata.curate.duplicates.groups import COPY_RULES, RULES
+from leafdata.curate.selection import exclusions
 from leafdata.curate.split.splitter import CannotSplitError, Splitter, folds_scheme, holdout_scheme, take_parts
 from leafdata.workspace import freshness, metadata, steps, variants, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, Workspace, open_workspace
 
 _FAR_FROM_SHARE = 0.05
 _NO_HOLD_OUT = "The setting is remembered until `leafdata split --hold-out none`."
@@ -71,7 +72,7 @@ def split(
         recipe = load_recipe().with_settings(overrides)
     except LeafdataError as error:
         raise UsageError(error) from error
-    store = Workspace(workspace, progress)
+    store = open_workspace(workspace, progress)
     with store.changing() as database:
         ensure_kinship(store, database, progress, group_by)
         settings = settings_for(database, recipe, overrides)
@@ -85,7 +86,7 @@ def split(
         settings.seed,
         composition(dataset, "part"),
         None if no_folds else composition(dataset, "fold"),
-        exclusions(dataset),
+        exclusions(dataset.images[dataset.images["parent"] == ""]),
         [*_notes(dataset, settings), *([f"No folds were made. {no_folds}"] if no_folds else [])],
     )
 

@@ -7,10 +7,11 @@ from typing import Literal
 import pandas as pd
 
 from leafdata.core.dataset import PARTS, Dataset
+from leafdata.curate.selection import exclusions
 from leafdata.formats.read import ledger
 from leafdata.workspace import freshness, metadata, view
 from leafdata.workspace.migrations import format_version
-from leafdata.workspace.store import Location, Workspace
+from leafdata.workspace.store import Location, open_workspace
 
 _UNPLACED = "unplaced"
 
@@ -41,7 +42,7 @@ class StatusResult:
 
 def status(*, workspace: Location | None = None) -> StatusResult:
     """Describe the workspace. It changes nothing."""
-    store = Workspace(workspace)
+    store = open_workspace(workspace, mode="read")
     with store.reading() as database:
         dataset = view.load(store, database)
         sources = database.read("sources").set_index("name")[["format", "train_only"]]
@@ -62,7 +63,7 @@ def status(*, workspace: Location | None = None) -> StatusResult:
         composition(dataset, "part"),
         len(dataset.images) - len(originals.images),
         pd.DataFrame({"images": facts.count(), "values": facts.nunique()}).reset_index(names="column"),
-        exclusions(dataset),
+        exclusions(originals.images),
         set_aside,
         steps,
         len(list(store.runs.glob("jobs/*/trained.json"))),
@@ -85,8 +86,3 @@ def composition(dataset: Dataset, by: Literal["part", "fold"]) -> pd.DataFrame:
     counts = photos | {("boxes", str(name)): slots.value_counts() for name, slots in box_slots}
     table = [(*key, *row.reindex(columns, fill_value=0)) for key, row in counts.items() if row.sum()]
     return pd.DataFrame(table, columns=["counted", "class", *columns])
-
-
-def exclusions(dataset: Dataset) -> dict[str, int]:
-    reasons = dataset.images.loc[dataset.images["parent"] == "", "excluded"]
-    return {str(reason): number for reason, number in reasons[reasons != ""].value_counts().items()}

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import leafdata
 from leafdata.cli.common import WorkspaceOption, command, pairs
+from leafdata.core.errors import UsageError
 from leafdata.core.progress import Progress
 
 app = typer.Typer()
@@ -139,12 +140,16 @@ def augment(
     copies: Annotated[float | None, Option(metavar="N", help="Variants for each photo; 0 removes them.")] = None,
     settings: SetOption = None,
     preview: Annotated[bool, Option("--preview", help="Only draw a contact sheet of a few, with boxes.")] = False,
-    out: Annotated[Path | None, Option(metavar="FILE", help="The sheet; by default in the workspace.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The sheet of --preview; by default in the workspace.")
+    ] = None,
     workspace: WorkspaceOption = None,
 ) -> object:
     """Make offline variants, which only training ever sees."""
     overrides = pairs(settings, "--set", "KEY=VALUE")
-    if preview or out:
+    if out and not preview:
+        raise UsageError("--out names the sheet of --preview. Variants are always stored in the workspace.")
+    if preview:
         return leafdata.preview(out, workspace=workspace, recipe=recipe, settings=overrides)
     return leafdata.augment(workspace=workspace, recipe=recipe, copies=copies, settings=overrides, progress=progress)
 

@@ -30,12 +30,12 @@ def _remembered(values: list[str] | None) -> list[str] | None:
 def audit(
     progress: Progress,
     sources: Annotated[list[Path], Argument(help="Folders or zips.")],
-    out: Annotated[Path, Option(metavar="FILE", help="The page of pairs.")] = Path("audit.html"),
+    out: Annotated[Path | None, Option(metavar="FILE", help="The page of pairs; by default audit.html.")] = None,
     fail_on_leak: Annotated[bool, Option("--fail-on-leak", help="Exit 1 if anything leaks or overlaps.")] = False,
     encoding: EncodingOption = None,
 ) -> object:
     """Measure how much of a dataset's own split leaks. It needs no workspace."""
-    return leafdata.audit(sources, out=out, fail_on_leak=fail_on_leak, encoding=encoding, progress=progress)
+    return leafdata.audit(sources, out=out or ".", fail_on_leak=fail_on_leak, encoding=encoding, progress=progress)
 
 
 @command(app, _PANEL)

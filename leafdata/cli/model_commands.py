@@ -36,7 +36,7 @@ TRAINING: Shared = {
     "threads": (Annotated[int | None, Option(metavar="N", help="Cores for each job; more means fewer at once.")], None),
     "ray": (Annotated[str | None, Option(metavar="ADDRESS", help="Run the jobs on this Ray cluster.")], None),
     "keep_copies": (KeepCopiesOption, False),
-    "dry_run": (Annotated[bool, Option("--dry-run", help="Stop after the plan.")], False),
+    "dry_run": (Annotated[bool, Option("--dry-run", help="Stop after the plan, and change nothing.")], False),
     "workspace": (WorkspaceOption, None),
 }
 

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import leafdata
-from leafdata.cli.common import Shared, WorkspaceOption, command
+from leafdata.cli.common import Shared, WorkspaceOption, command, pairs
 from leafdata.cli.data_commands import RecipeOption
 from leafdata.cli.model_commands import TRAINING, DeviceOption, with_parsed_settings
 from leafdata.core.progress import Progress
@@ -42,12 +42,15 @@ def evaluate(
     ttest: Annotated[bool, Option("--ttest", help="Test each model against the baseline, paired by fold.")] = False,
     out: _Out = None,
     recipe: RecipeOption = "default",
-    on: Annotated[str | None, Option(metavar="SOURCE", help="Score on this dataset, not on the test part.")] = None,
+    on: Annotated[str | None, Option(metavar="SOURCE", help="Score the trained models on this dataset.")] = None,
+    rename: Annotated[
+        list[str] | None, Option(metavar="THEIRS=OURS", help="Map a class of --on to the models'. Repeatable.")
+    ] = None,
     by: _By = None,
     **options: Any,
 ) -> object:
     """Train what is missing, score the models on the test part, and write the report."""
-    options = with_parsed_settings(options)
+    options = with_parsed_settings(options) | {"rename": pairs(rename, "--rename", "THEIRS=OURS")}
     return leafdata.evaluate(
         models or (), kfold=kfold, ttest=ttest, out=out, recipe=recipe, on=on, by=by or (), progress=progress, **options
     )

@@ -102,6 +102,8 @@ def score(result: ScoreResult) -> Lines:
 
 def predict(result: PredictResult) -> Lines:
     counts = result.boxes.groupby("class").agg(boxes=("file", "size"), photos=("file", "nunique")).reset_index()
+    yield f"The model is {result.model} of run {result.run}, trained for {counted(result.epochs, 'epoch')}."
+    yield from map(Note, result.notes)
     title = f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}"
     columns = [*names("class"), count("boxes"), count("photos")]
     yield tabulate("", title, counts, columns, "") if len(counts) else f"{title}: no box. Try a lower --confidence."

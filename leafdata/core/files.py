@@ -75,11 +75,6 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial)
 
 
-def page_path(out: Path, name: str) -> Path:
-    """`out` itself if it names an HTML file, or else `name` in that folder."""
-    return out if out.suffix.lower() in (".html", ".htm") else out / name
-
-
 def safe_stem(text: str) -> str:
     """`text` as the start of a file name that every system accepts."""
     return _UNSAFE_IN_NAMES.sub("_", text).encode()[:180].decode(errors="ignore")

@@ -33,6 +33,7 @@ KINDS = {
     ),
     "single-source": Kind("Classes from one source only", "A model may learn that source's look instead.", True),
 }
+ABOUT_PIXELS = ("blur", "overexposed", "underexposed", "colour-cast", "tiny")  # no label can mend these
 
 COLUMNS = ["finding", "image_id", "class", "detail", "severity", *CORNERS]
 

@@ -1,6 +1,7 @@
 """Decodes any photo to upright RGB."""
 
 import functools
+import hashlib
 import io
 import re
 import struct
@@ -16,6 +17,7 @@ from PIL import ExifTags, Image
 
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
+from leafdata.core.fingerprint import content_hash
 
 type Pixels = NDArray[np.uint8]
 type Source = Path | bytes
@@ -41,6 +43,7 @@ _UPRIGHT = {
 }  # fmt: skip
 
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_JPEG_TAGS = {*range(0xE0, 0xF0), 0xFE} - {0xEE}  # APP0 to APP15 and comments, but for Adobe's, which tells the colours
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 
 
@@ -97,13 +100,19 @@ def inspect(data: bytes) -> ImageFacts:
 
 def _header_of_whole_jpeg(data: bytes) -> bytes:
     """What precedes a JPEG's one scan, if that runs unbroken to the end marker. Such a scan cannot fail to decode."""
+    for marker, _, end in _jpeg_segments(data):
+        if marker == _JPEG_SCAN:
+            following = _JPEG_MARKER.search(data, end)
+            return data[:end] if following and following[0] == _JPEG_END else b""
+    return b""
+
+
+def _jpeg_segments(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The marker, start and end of each, which is right as far as the first scan."""
     at = 2
     while data.startswith(_JPEG_START) and data[at : at + 1] == b"\xff":
-        marker, at = data[at : at + 2], at + 2 + int.from_bytes(data[at + 2 : at + 4])
-        if marker == _JPEG_SCAN:
-            following = _JPEG_MARKER.search(data, at)
-            return data[:at] if following and following[0] == _JPEG_END else b""
-    return b""
+        start, at = at, at + 2 + int.from_bytes(data[at + 2 : at + 4])
+        yield data[start : start + 2], start, at
 
 
 def _facts(data: bytes) -> ImageFacts:
@@ -187,3 +196,25 @@ def encode(pixels: Pixels, suffix: str = ".jpg", quality: int = 95) -> bytes:
     kind = "PNG" if suffix == ".png" else "JPEG"
     Image.fromarray(pixels).save(buffer, kind, quality=quality, subsampling=0, compress_level=1)
     return buffer.getvalue()
+
+
+def pixel_digest(data: bytes, facts: ImageFacts) -> str:
+    """A hash of what a picture shows, which stays the same when its EXIF or any other tags are edited."""
+    if not (coded := _jpeg_without_tags(data)):
+        pixels = load(data)
+        return content_hash(repr(pixels.shape).encode() + pixels.tobytes())[:32]
+    header, scan = coded
+    digest = hashlib.sha256(header + bytes([facts.orientation]))
+    digest.update(scan)
+    return digest.hexdigest()[:32]
+
+
+def _jpeg_without_tags(data: bytes) -> tuple[bytes, memoryview] | None:
+    """A JPEG's tables, and all from its first scan on. That is many times quicker than decoding it."""
+    tables: list[bytes] = []
+    for marker, start, end in _jpeg_segments(data):
+        if marker == _JPEG_SCAN:
+            return b"".join(tables), memoryview(data)[start:]
+        if marker[-1] not in _JPEG_TAGS:
+            tables.append(data[start:end])
+    return None

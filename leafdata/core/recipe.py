@@ -26,8 +26,24 @@ _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
 
 
+class _Stored(dict[str, Any]):
+    """A section as an earlier release may have written it."""
+
+
+# For a field that is read from a stored run, in which a key that has since been removed is no fault.
+AS_STORED = BeforeValidator(lambda given: _Stored(given) if isinstance(given, dict) else given)
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_retired_keys(cls, section: object) -> object:
+        if isinstance(section, _Stored):
+            known = {key: value for key, value in section.items() if key in cls.model_fields}
+            return {key: _Stored(value) if isinstance(value, dict) else value for key, value in known.items()}
+        return section
 
 
 class Splitting(_Section):
@@ -68,10 +84,13 @@ class Augmentation(_Section):
     longest_side: int | None = Field(default=None, ge=32)
     transforms: list[str | dict[str, dict[str, Any] | None]] = []
 
-    @model_validator(mode="before")
-    @classmethod
-    def _one_copy_unless_told(cls, section: object) -> object:
-        return {"copies": 1, **section} if isinstance(section, dict) and section.get("transforms") else section
+
+_TRAINING_OF_FORMAT_1: dict[str, object] = {
+    "epochs": 100, "imgsz": 640, "batch": 16, "pretrained": False, "patience": 100, "optimizer": "AdamW", "lr0": 0.002,
+    "lrf": 0.01, "cos_lr": False, "momentum": 0.9, "weight_decay": 0.0005, "nbs": 16, "warmup_epochs": 3.0,
+    "warmup_bias_lr": 0.0, "mosaic": 1.0, "close_mosaic": 10, "mixup": 0.0, "hsv_h": 0.015, "hsv_s": 0.7, "hsv_v": 0.4,
+    "degrees": 0.0, "translate": 0.1, "scale": 0.5, "fliplr": 0.5, "flipud": 0.0,
+}  # fmt: skip
 
 
 class Training(_Section):
@@ -82,15 +101,15 @@ class Training(_Section):
     batch: int = Field(default=16, ge=1)
     pretrained: bool = False
     patience: int = Field(default=100, ge=0)
-    optimizer: Literal["SGD", "Adam", "AdamW"] = "SGD"
-    lr0: float = Field(default=0.01, gt=0)
+    optimizer: Literal["SGD", "Adam", "AdamW"] = "AdamW"
+    lr0: float = Field(default=0.002, gt=0)
     lrf: Share = 0.01
     cos_lr: bool = False
-    momentum: Share = 0.937
+    momentum: Share = 0.9
     weight_decay: NotNegative = 0.0005
-    nbs: int = Field(default=64, ge=1)
+    nbs: int = Field(default=16, ge=1)
     warmup_epochs: NotNegative = 3.0
-    warmup_bias_lr: NotNegative = 0.1
+    warmup_bias_lr: NotNegative = 0.0
     mosaic: Share = 1.0
     close_mosaic: int = Field(default=10, ge=0)
     mixup: Share = 0.0
@@ -102,6 +121,14 @@ class Training(_Section):
     scale: Share = 0.5
     fliplr: Share = 0.5
     flipud: Share = 0.0
+
+    def identity(self) -> dict[str, object]:
+        """What a job is named by. It stays the same when a key is added, or one that was at its default is removed.
+
+        So a later key's default must be what jobs did before it, and must never change.
+        """
+        changed = self.model_dump(exclude_defaults=True)
+        return _TRAINING_OF_FORMAT_1 | self.model_dump(include=set(_TRAINING_OF_FORMAT_1)) | changed
 
 
 class Recipe(_Section):
@@ -179,20 +206,38 @@ def recipe_file(name: str | Path) -> Path:
 
 
 def load_recipe(name: str | Path | Recipe = "default") -> Recipe:
-    """A shipped recipe by its name, or any recipe by its path."""
+    """A shipped recipe by its name, or any by its path. A key that it leaves out has the default recipe's value."""
     if isinstance(name, Recipe):
         return name
     path = recipe_file(name)
+    return _validated(_laid_over(_document(recipe_file("default")), _stated(path)), str(path))
+
+
+def stated_keys(name: str | Path | Recipe) -> set[str]:
+    """Those that it, or a recipe that it extends, gives a value. The default recipe leaves all to the workspace."""
+    if isinstance(name, Recipe):
+        return set(_dotted(name.model_dump(exclude_unset=True)))
+    return set() if name == "default" else set(_dotted(_stated(recipe_file(name))))
+
+
+def _stated(path: Path) -> Any:
     document = _document(path)
-    if isinstance(document, dict) and "extends" in document:
-        if (base := str(document.pop("extends"))) not in shipped_recipes():
-            raise LeafdataError(f"{path}: extends is {base}, and can be one of {listed(shipped_recipes(), 20)}.")
-        inherited = load_recipe(base).model_dump()
-        document = inherited | {
-            key: inherited[key] | value if isinstance(value, dict) and isinstance(inherited.get(key), dict) else value
-            for key, value in document.items()
-        }
-    return _validated(document, str(path))
+    if not isinstance(document, dict):
+        return document
+    if isinstance(augment := document.get("augment"), dict) and augment.get("transforms") == []:
+        augment.setdefault("copies", 0)
+    if (base := str(document.pop("extends", "default"))) not in shipped_recipes():
+        raise LeafdataError(f"{path}: extends is {base}, and can be one of {listed(shipped_recipes(), 20)}.")
+    return document if base == "default" else _laid_over(_stated(recipe_file(base)), document)
+
+
+def _laid_over(base: dict[str, Any], document: Any) -> Any:
+    if not isinstance(document, dict):
+        return document
+    return base | {
+        key: base[key] | value if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in document.items()
+    }
 
 
 def _document(path: Path) -> Any:
@@ -212,7 +257,9 @@ def _validated(document: object, origin: str) -> Recipe:
         first = max(error.errors(), key=lambda each: len(each["loc"]))  # of a union, the kind that got furthest
         key = ".".join(str(name) for name in first["loc"] if "[" not in str(name)) or "the recipe"
         if first["type"] == "extra_forbidden":
-            raise LeafdataError(f"{origin}: there is no key {key}.{suggestion(key, _keys())}") from error
+            raise LeafdataError(
+                f"{origin}: there is no key {key}.{suggestion(key, _dotted(Recipe().model_dump()))}"
+            ) from error
         cause = first["msg"].removeprefix("Value error, ")
         if key.startswith("augment.transforms."):
             cause = "write each transform as `- Rotate: {limit: 10, p: 0.5}`"
@@ -221,6 +268,5 @@ def _validated(document: object, origin: str) -> Recipe:
         ) from error
 
 
-def _keys() -> list[str]:
-    document = Recipe().model_dump()
+def _dotted(document: dict[str, Any]) -> list[str]:
     return [*document, *(f"{name}.{key}" for name, keys in document.items() if isinstance(keys, dict) for key in keys)]

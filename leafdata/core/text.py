@@ -5,6 +5,7 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from leafdata.core import limits
@@ -16,6 +17,10 @@ _TITLE_LINES = 20
 
 
 def decode(data: bytes, encoding: str | None, origin: Path | str) -> str:
+    """`encoding` is for text that is not UTF-8, so one source's files may be of both kinds. UTF-16 has zero bytes."""
+    if encoding and b"\0" not in data:
+        with suppress(UnicodeError):
+            return data.decode("utf-8-sig")
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeError as error:

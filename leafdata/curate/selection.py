@@ -40,6 +40,12 @@ def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"derived": derived, "excluded": excluded, "scored": scorable & ~(derived & any_drawn)})
 
 
+def exclusions(images: pd.DataFrame) -> dict[str, int]:
+    """How many are not used, by reason."""
+    reasons = images.loc[images["excluded"] != "", "excluded"]
+    return {str(reason): number for reason, number in reasons.value_counts().items()}
+
+
 def _has(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.Series[bool]:
     return pd.Series(images.index.isin(boxes["image_id"]), images.index)
 

@@ -64,8 +64,8 @@ class Detector(Protocol):
     def cost(self, classes: int, imgsz: int) -> Cost:
         """Its size, as far as that is known."""
 
-    def pretrained_weights(self) -> Path:
-        """The file that `--pretrained` starts from, downloaded if need be."""
+    def pretrained_weights(self, download: bool = True) -> Path:
+        """The file that `--pretrained` starts from. Without `download` it may not exist."""
 
     def train(self, context: TrainContext) -> Facts:
         """Leave in `context.out` the epoch that did best on val."""

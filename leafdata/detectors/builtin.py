@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
-from leafdata.detectors import pretrained
+from leafdata.detectors import pretrained, revisions
 from leafdata.detectors.base import Cost, Facts, NetworkConfig, Predictor, TrainContext
 from leafdata.detectors.yolo_spec import YoloSpec
 
@@ -27,6 +27,13 @@ TORCHVISION_MODELS = {
 class NetworkDetector(ABC):
     @abstractmethod
     def _configuration(self) -> NetworkConfig: ...
+
+    @abstractmethod
+    def _code_parts(self) -> list[str]: ...
+
+    def revisions(self) -> dict[str, str]:
+        """Of each part of leafdata's code that its jobs run."""
+        return revisions.revisions(["loop", *self._code_parts()])
 
     def configuration(self, classes: int, imgsz: int) -> NetworkConfig:
         return self._configuration() | {"nc": classes, "imgsz": imgsz}
@@ -62,10 +69,14 @@ class Yolo(NetworkDetector):
     spec: YoloSpec
 
     def definition(self) -> str:
-        return "+".join([self.spec.base, *self.spec.options])
+        return self.spec.name
 
-    def pretrained_weights(self) -> Path:
-        return pretrained.ultralytics_weights(self.spec.base)
+    def pretrained_weights(self, download: bool = True) -> Path:
+        return pretrained.ultralytics_weights(self.spec.base, download)
+
+    def _code_parts(self) -> list[str]:
+        options = [option.partition("@")[0] for option in self.spec.options]
+        return ["ultralytics", *(["layouts", *options] if options else [])]
 
     def _configuration(self) -> NetworkConfig:
         from leafdata.detectors.networks import yolo_files
@@ -98,7 +109,7 @@ class YoloFile(NetworkDetector):
             )
             raise LeafdataError(f"{self.path} cannot be built: {cause.splitlines()[0].rstrip('.')}.") from error
 
-    def pretrained_weights(self) -> Path:
+    def pretrained_weights(self, download: bool = True) -> Path:
         if not self.has_weights:
             raise LeafdataError(f"{self.path} holds no weights for --pretrained. Name a .pt file of that model.")
         return self._existing()
@@ -107,6 +118,11 @@ class YoloFile(NetworkDetector):
         from leafdata.detectors.networks import yolo_files
 
         return yolo_files.configuration_in(self._existing())
+
+    def _code_parts(self) -> list[str]:
+        table = self._configuration()
+        named = {*(row[2].lower() for row in table["backbone"] + table["head"]), table.get("box_loss", "")}
+        return ["ultralytics", *sorted(filter(revisions.has_code, named))]
 
     def _existing(self) -> Path:
         if not self.path.is_file():
@@ -121,8 +137,11 @@ class Torchvision(NetworkDetector):
     def definition(self) -> str:
         return f"torchvision:{self.builder}"
 
-    def pretrained_weights(self) -> Path:
-        return pretrained.torchvision_weights(self.builder)
+    def pretrained_weights(self, download: bool = True) -> Path:
+        return pretrained.torchvision_weights(self.builder, download)
+
+    def _code_parts(self) -> list[str]:
+        return ["torchvision"]
 
     def _configuration(self) -> NetworkConfig:
         return {"family": "torchvision", "builder": self.builder}
@@ -137,8 +156,11 @@ class Detr(NetworkDetector):
         self._require_extra()
         return "transformers:detr-resnet-50"
 
-    def pretrained_weights(self) -> Path:
-        return pretrained.hub_weights("facebook/detr-resnet-50")
+    def pretrained_weights(self, download: bool = True) -> Path:
+        return pretrained.hub_weights("facebook/detr-resnet-50", download)
+
+    def _code_parts(self) -> list[str]:
+        return ["detr"]
 
     def _configuration(self) -> NetworkConfig:
         self._require_extra()

@@ -1,11 +1,7 @@
 """A user's own detector: any class with `train(context)` and `predict(pictures)`."""
 
-import ast
-import importlib
-import importlib.util
 import inspect
 import pickle
-import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,31 +17,41 @@ from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import Pixels
 from leafdata.detectors.base import Cost, Facts, Predictor, TrainContext
+from leafdata.detectors.plugin_files import files_of, imported, root_of
 
 _STATE_FILE = "detector.pickle"
-
-_INSTALLED = ("site-packages", "dist-packages")
 
 
 @dataclass(frozen=True)
 class Plugin:
-    """`target` is `package.module:Class` or `file.py:Class`."""
+    """`target` is `package.module:Class` or `file.py:Class`. A module is also looked for in `folder`."""
 
     target: str
+    folder: Path | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.target.rpartition(":")[0].endswith(".py")
+
+    def files(self) -> tuple[Path, list[Path]]:
+        """The folder that it is imported from, and its files: the one that `target` names, then what it imports."""
+        place = self.target.rpartition(":")[0]
+        file, module = (Path(place).resolve(), "") if self.is_file else _home_of(self._class())
+        return root_of(file, module), files_of(file, module)
 
     def definition(self) -> str:
         kind = self._class()
-        source = b"".join(map(Path.read_bytes, _files_of(kind)))
+        source = b"".join(map(Path.read_bytes, files_of(*_home_of(kind))))
         return f"{kind.__qualname__}:{content_hash(source)}:{getattr(kind, 'version', '')}"
 
     def cost(self, classes: int, imgsz: int) -> Cost:
         kind = self._class()
         return Cost(*kind().cost(classes, imgsz)) if hasattr(kind, "cost") else Cost()
 
-    def pretrained_weights(self) -> Path:
+    def pretrained_weights(self, download: bool = True) -> Path:
         if not hasattr(kind := self._class(), "pretrained_weights"):
             raise LeafdataError(f"{self.target} has no method pretrained_weights, so it cannot be --pretrained.")
-        return Path(kind().pretrained_weights())
+        return Path(kind().pretrained_weights() if download else f"{kind.__name__}.pretrained_weights()")
 
     def train(self, context: TrainContext) -> Facts:
         detector = self._class()()
@@ -78,7 +84,7 @@ class Plugin:
         try:
             yield
         except Exception as error:
-            files, frames = _files_of(self._class()), traceback.extract_tb(error.__traceback__)
+            files, frames = files_of(*_home_of(self._class())), traceback.extract_tb(error.__traceback__)
             if frame := next((each for each in reversed(frames) if Path(each.filename) in files), None):
                 error.add_note(f"at {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}")
             raise
@@ -105,7 +111,7 @@ class Plugin:
     def _class(self) -> Any:
         place, _, name = self.target.rpartition(":")
         try:
-            kind = getattr(_imported(place), name)
+            kind = getattr(imported(place, self.folder), name)
         except Exception as error:
             raise LeafdataError(f"{self.target} cannot be imported: {type(error).__name__}: {error}") from error
         for method in ("train", "predict"):
@@ -114,54 +120,5 @@ class Plugin:
         return kind
 
 
-def _files_of(kind: type) -> list[Path]:
-    return own_files(Path(inspect.getfile(kind)), kind.__module__)
-
-
-def _imported(place: str) -> object:
-    """A module may lie in the current folder, and a file may import its neighbours, as when Python runs them."""
-    file = Path(place).resolve() if place.endswith(".py") else None
-    if (folder := str(file.parent if file else Path.cwd())) not in sys.path:
-        sys.path.append(folder)
-    if file is None:
-        importlib.invalidate_caches()
-        return importlib.import_module(place)
-    specification = importlib.util.spec_from_file_location(f"leafdata_plugin_{file.stem}".replace(".", "_"), file)
-    if specification is None or specification.loader is None:
-        raise ImportError(file)
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return module
-
-
-def own_files(file: Path, module: str) -> list[Path]:
-    """The file of `module`, then all that it imports from beside it, directly or not. Other libraries are left out."""
-    package, *inner = module.split(".")
-    root = file.parents[len(inner) + (file.name == "__init__.py")]
-    found = [file]
-    for each in found:
-        for path in _imported_by(each, root):
-            if path not in found and (root.name not in _INSTALLED or path.is_relative_to(root / package)):
-                found.append(path)
-    return found
-
-
-def _imported_by(file: Path, root: Path) -> Iterator[Path]:
-    try:
-        tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
-    except SyntaxError as error:
-        raise LeafdataError(f"{file}, line {error.lineno}: {error.msg}.") from error
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield from _files_along(root, alias.name)
-        elif isinstance(node, ast.ImportFrom):
-            start = file.parents[node.level - 1] if node.level else root
-            for alias in node.names:
-                yield from _files_along(start, f"{node.module or ''}.{alias.name}")
-
-
-def _files_along(folder: Path, dotted: str) -> Iterator[Path]:
-    for name in filter(None, dotted.split(".")):
-        yield from filter(Path.is_file, (folder / f"{name}.py", folder / name / "__init__.py"))
-        folder /= name
+def _home_of(kind: type) -> tuple[Path, str]:
+    return Path(inspect.getfile(kind)), kind.__module__

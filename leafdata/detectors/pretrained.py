@@ -7,36 +7,40 @@ from pathlib import Path
 from leafdata.core.errors import LeafdataError
 
 _ULTRALYTICS_ASSETS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
+_HUB_FILE = "model.safetensors"
 
 
-def ultralytics_weights(model: str) -> Path:
+def ultralytics_weights(model: str, download: bool) -> Path:
     if model.startswith("yolov6"):
         raise LeafdataError(f"Ultralytics publishes no weights for {model}, so it cannot be --pretrained.")
     anchor_free = "u" if model.startswith(("yolov3", "yolov5")) else ""
-    return _fetched(f"{_ULTRALYTICS_ASSETS}/{model}{anchor_free}.pt")
+    return _fetched(f"{_ULTRALYTICS_ASSETS}/{model}{anchor_free}.pt", download)
 
 
-def torchvision_weights(builder: str) -> Path:
+def torchvision_weights(builder: str, download: bool) -> Path:
     from torchvision.models import get_model_weights
 
-    return _fetched(get_model_weights(builder).DEFAULT.url)
+    return _fetched(get_model_weights(builder).DEFAULT.url, download)
 
 
-def hub_weights(repository: str) -> Path:
+def hub_weights(repository: str, download: bool) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(repository, allow_patterns=["config.json", "*.safetensors"]), "model.safetensors")
+        wanted = ["config.json", "*.safetensors"]
+        return Path(snapshot_download(repository, allow_patterns=wanted, local_files_only=not download), _HUB_FILE)
     except OSError as error:
+        if not download:
+            return Path(repository, _HUB_FILE)
         raise LeafdataError(f"{repository} cannot be downloaded from Hugging Face: {error}") from error
 
 
-def _fetched(url: str) -> Path:
+def _fetched(url: str, download: bool) -> Path:
     import torch.hub
 
     folder = Path(os.environ.get("LEAFDATA_WEIGHTS") or Path(torch.hub.get_dir(), "checkpoints"))
     file = folder / posixpath.basename(url)
-    if not file.is_file():
+    if download and not file.is_file():
         try:
             folder.mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(url, str(file), progress=False)

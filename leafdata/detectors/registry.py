@@ -33,14 +33,6 @@ def find(name: str) -> Detector:
     raise LeafdataError(f"There is no model {start}.{nearest} `leafdata models` lists all.")
 
 
-def file_of(name: str) -> Path | None:
-    """The user's own file that the name points to, if it does."""
-    detector = find(name)
-    if isinstance(detector, Plugin) and (place := detector.target.rpartition(":")[0]).endswith(".py"):
-        return Path(place)
-    return detector.path if isinstance(detector, YoloFile) else None
-
-
 def lookup(name: str) -> Detector | None:
     if name.lower().endswith((".yaml", ".yml", ".pt")):
         return YoloFile(Path(name))

@@ -51,6 +51,10 @@ class YoloSpec:
         loss = [self.loss] if self.loss != _STOCK_LOSS else []
         return [*(name for name in MODULES if name in self.modules), *attention, *loss]
 
+    @property
+    def name(self) -> str:
+        return "+".join([self.base, *self.options])
+
 
 def parse_yolo_spec(name: str) -> YoloSpec | None:
     """None if the name does not start with an Ultralytics model or a paper's."""

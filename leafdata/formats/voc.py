@@ -14,7 +14,7 @@ from leafdata.core.dataset import Dataset
 from leafdata.core.text import not_text
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
 from leafdata.formats.source.context import SourceContext, attached
-from leafdata.formats.source.files import UnreadableFileError
+from leafdata.formats.source.files import SourceTree, UnreadableFileError
 from leafdata.formats.write_images import outline_of, write_pictures
 
 _CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
@@ -23,12 +23,10 @@ _ENCODING_ERRORS = (etree.ErrorTypes.ERR_INVALID_ENCODING, etree.ErrorTypes.ERR_
 
 def read(source: SourceContext) -> Iterator[Annotation]:
     encoding = source.tree.encoding
-    parser = etree.XMLParser(encoding="utf-8" if encoding else None, resolve_entities=False, remove_comments=True)
     for path in source.files(".xml"):
         annotation = Annotation(None, path, "Pascal VOC")
         try:
-            data = source.tree.text(path).encode() if encoding else source.tree.read(path, limits.LABEL_FILE_BYTES)
-            root = etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
+            root = _parsed(source.tree, path)
         except (UnreadableFileError, etree.XMLSyntaxError) as error:
             if getattr(error, "code", None) in _ENCODING_ERRORS:
                 raise not_text(source.tree.root / path, encoding) from error
@@ -39,6 +37,21 @@ def read(source: SourceContext) -> Iterator[Annotation]:
         if root.tag == "annotation":
             _fill(annotation, root)
             yield from attached(annotation, source.finder.for_label_file(path, root.findtext("filename") or ""))
+
+
+def _parsed(tree: SourceTree, path: str) -> etree._Element:
+    """XML tells its own encoding. The user's is for a file that turns out not to be in that."""
+
+    def parse(data: bytes, encoding: str | None) -> etree._Element:
+        parser = etree.XMLParser(encoding=encoding, resolve_entities=False, remove_comments=True)
+        return etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
+
+    try:
+        return parse(tree.read(path, limits.LABEL_FILE_BYTES), None)
+    except etree.XMLSyntaxError:
+        if not tree.encoding:
+            raise
+        return parse(tree.text(path).encode(), "utf-8")
 
 
 def _fill(annotation: Annotation, root: etree._Element) -> None:

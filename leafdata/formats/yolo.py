@@ -162,9 +162,10 @@ def _names_for(
     source: SourceContext, class_lists: Callable[[], dict[str, dict[str, str]]], folder: str
 ) -> tuple[str, dict[str, str]]:
     """The class list nearest to a folder of labels, and where it comes from."""
-    if source.class_list:
-        return "--classes", _numbered(source.class_list)
-    lists = class_lists()
+    lists = {} if source.class_list else class_lists()
+    if not lists and (given := source.class_list or source.spare_class_list):
+        source.used_class_list = True
+        return "--classes", _numbered(given)
     above = [path for path in lists if f"{folder}/".startswith(posixpath.join(posixpath.dirname(path), ""))]
     depth = max((path.count("/") for path in above), default=0)
     rivals = [path for path in above if path.count("/") == depth] or list(lists)

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from leafdata.core import images
 from leafdata.core.boxes import CORNERS, Box, Floats
-from leafdata.core.files import write_bytes
 from leafdata.core.images import Pixels
 
 # Told apart with any colour vision, and found on no leaf.
@@ -86,7 +84,7 @@ def data_uri(pixels: Pixels) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(images.encode(pixels, quality=75)).decode()
 
 
-def write_contact_sheet(path: Path, rows: Sequence[Sequence[tuple[images.Source, list[Mark]]]]) -> None:
+def contact_sheet(rows: Sequence[Sequence[tuple[images.Source, list[Mark]]]], suffix: str) -> bytes:
     pitch = _CELL + _GAP
     sheet = Image.new("RGB", (max(map(len, rows)) * pitch + _GAP, len(rows) * pitch + _GAP), "white")
     for down, row in enumerate(rows):
@@ -94,4 +92,4 @@ def write_contact_sheet(path: Path, rows: Sequence[Sequence[tuple[images.Source,
             cell = Image.fromarray(marked(images.load(file, 2 * _CELL), marks, side=_CELL))
             left, top = ((_CELL - side) // 2 + _GAP for side in cell.size)
             sheet.paste(cell, (across * pitch + left, down * pitch + top))
-    write_bytes(path, images.encode(np.asarray(sheet), path.suffix.lower(), 90))
+    return images.encode(np.asarray(sheet), suffix, 90)

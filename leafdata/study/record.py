@@ -1,30 +1,52 @@
 """A study as it is stored: enough to score it again, whatever becomes of the workspace's data."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import fingerprint
-from leafdata.core.recipe import Recipe
+from leafdata.core.own_files import OwnFiles
+from leafdata.core.recipe import AS_STORED, Recipe
+from leafdata.core.words import counted
+from leafdata.detectors.kept_code import KeptCode
+from leafdata.study.jobs.files import records_in
+from leafdata.study.jobs.models import design_of
 from leafdata.study.jobs.plan import Job, job_title, train_sample
 from leafdata.study.jobs.spec import JobFolder
-from leafdata.workspace.store import Workspace, sweep
+from leafdata.workspace.store import Workspace
 
 type Command = Literal["train", "eval"]
 
 _IMAGE_COLUMNS = ["source", "source_path", "sha256", "suffix", "width", "height", "group"]
 _BOX_COLUMNS = ["image_id", "class", *CORNERS, "derived", "difficult", "crowd"]
+_ADVICE_OF_FORMAT_1 = re.compile(
+    r" (`leafdata ingest` says why|For the weights: --pre|If that was done inside the b).*"
+)
+# These follow from the rest, or from when it ran, and so do not tell one study from another.
+_NOT_IN_NAME = {"made", "costs", "facts", "designs", "origin", "revisions", "code"}
+
+
+class Remark(NamedTuple):
+    """A fact about a study, which its methods state, and any advice, which only its notes give."""
+
+    fact: str
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
 
 
 class JobRecord(BaseModel):
@@ -73,12 +95,29 @@ class ImageCounts(BaseModel):
     grouped_by: list[str]
 
 
+class Origin(BaseModel):
+    """The workspace as the study found it. `photos` has a digest of the boxes of each one in use."""
+
+    photos: dict[str, str]
+    rules_off: list[str]
+    copies_trained_on: bool
+
+
 class StudyRecord(BaseModel):
-    """`images` and `truth` hold the scored photos as they were when the study ran. `on` names another test set."""
+    """A study. Format 1 lacks the fields from `facts` on.
+
+    Attributes:
+        images, truth: The scored photos as they were when the study was planned.
+        on: The name of another test set.
+        facts: The `notes` without their advice.
+        designs: The base and options of each model that is a YOLO variant.
+        revisions: Those of leafdata's code for each of its own models.
+        code: That of each of the user's own.
+    """
 
     command: Command
     made: datetime
-    recipe: Recipe
+    recipe: Annotated[Recipe, AS_STORED]
     ttest: bool
     classes: list[str]
     splits: list[SplitRecord]
@@ -89,6 +128,28 @@ class StudyRecord(BaseModel):
     on: str = ""
     notes: list[str] = []
     account: ImageCounts | None = None
+    facts: list[str]
+    designs: dict[str, str]
+    origin: Origin | None = None
+    revisions: dict[str, dict[str, str]] = {}
+    code: dict[str, KeptCode] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, record: Any) -> Any:
+        if not isinstance(record, dict) or "facts" in record:
+            return record
+        detectors = {job["model"]: job.get("detector") or job["model"] for job in record.get("jobs", ())}
+        facts = [_ADVICE_OF_FORMAT_1.sub("", note) for note in record.get("notes", ())]
+        return record | {"facts": facts, "designs": _designs(detectors)}
+
+
+def _designs(detectors: Mapping[str, str]) -> dict[str, str]:
+    designs: dict[str, str] = {}
+    for model, detector in detectors.items():
+        with suppress(LeafdataError):  # a folder of predictions may be called anything
+            designs |= {model: spec.name} if (spec := design_of(detector)) else {}
+    return designs
 
 
 @dataclass(frozen=True)
@@ -96,6 +157,15 @@ class Study:
     record: StudyRecord
     runs: Path
     name: str = ""
+
+    @property
+    def short_name(self) -> str:
+        return self.name[:8]
+
+    @property
+    def description(self) -> str:
+        made, train = self.record.made.astimezone(), self.record.recipe.train
+        return f"run {self.short_name} of {made:%Y-%m-%d %H:%M}, {counted(train.epochs, 'epoch')} at {train.imgsz} px"
 
     def folder(self, job: JobRecord) -> JobFolder:
         return JobFolder(self.runs / "jobs" / job.folder)
@@ -118,23 +188,36 @@ class Study:
         return Dataset(images, pd.DataFrame(self.record.truth), tuple(self.record.classes))
 
 
-def save_study(runs: Path, jobs: Sequence[Job], failures: Mapping[str, str], **facts: Any) -> Study:
-    """`facts` are the fields of the record that the jobs do not tell."""
+def save_study(
+    runs: Path,
+    jobs: Sequence[Job],
+    failures: Mapping[str, str],
+    remarks: Sequence[Remark] = (),
+    trained_on: Sequence[SplitRecord] = (),
+    **fields: Any,
+) -> Study:
+    """`fields` are those of the record that the jobs do not tell. `trained_on` is for jobs that only predicted."""
     by_fold = {job.fold: job for job in jobs}
     images, boxes = pd.DataFrame(), pd.DataFrame()
     for asked in (job.to_predict for job in by_fold.values()):
         new = asked.where(~asked.images.index.to_series().isin(images.index))
         images, boxes = pd.concat([images, new.images[_IMAGE_COLUMNS]]), pd.concat([boxes, new.boxes[_BOX_COLUMNS]])
+    sizes = {split.fold: split.model_dump(include={"train_photos", "train_variants"}) for split in trained_on}
     record = StudyRecord(
         made=datetime.now(UTC),
         classes=jobs[0].spec.classes,
-        splits=[_split_record(job) for job in by_fold.values()],
+        splits=[_split_record(job).model_copy(update=sizes.get(fold)) for fold, job in by_fold.items()],
         jobs=[_job_record(job, failures) for job in jobs],
         images=rows(images.reset_index(names="id")),
         truth=rows(boxes),
-        **facts,
+        notes=list(map(str, remarks)),
+        facts=[remark.fact for remark in remarks],
+        designs=_designs({job.model: job.spec.model for job in jobs if not job.outside}),
+        code={job.model: job.spec.code for job in jobs if job.spec.code},
+        **fields,
     )
-    name = fingerprint(record.model_dump(mode="json", exclude={"made", "costs"}))
+    name = fingerprint(record.model_dump(mode="json", exclude=_NOT_IN_NAME))
+    OwnFiles.of_store(runs).claim([f"studies/{name}.json"])
     write_bytes(runs / "studies" / f"{name}.json", record.model_dump_json().encode())
     return Study(record, runs, name)
 
@@ -166,15 +249,16 @@ def _job_record(job: Job, failures: Mapping[str, str]) -> JobRecord:
 
 def stored_studies(runs: Path) -> list[Study]:
     """Every study, the latest first."""
-    files = runs.glob("studies/*.json")
+    files = records_in(runs / "studies")
     studies = [Study(StudyRecord.model_validate_json(path.read_bytes()), runs, path.stem) for path in files]
     return sorted(studies, key=lambda study: study.record.made, reverse=True)
 
 
-def sweep_photos(store: Workspace, ingested: Iterable[str]) -> None:
-    """Delete the stored photos that are neither these nor shown by any study's report."""
+def sweep_photos(store: Workspace) -> None:
+    """Delete the stored photos that are neither ingested nor shown by any study's report. The store must be locked."""
     studied = {image["sha256"] for study in stored_studies(store.runs) for image in study.record.images}
-    sweep(store.images, {*ingested, *studied})
+    with store.reading() as database:
+        store.sweep(store.images, {*database.read("images")["sha256"], *studied})
 
 
 def find_study(runs: Path, name: str | None) -> Study:
@@ -201,12 +285,14 @@ class ReportContext(BaseModel):
         groups: Today's group of each content hash.
         metadata: For each column that scores are sliced by, the value of each image id.
         licences: What each source says of its own.
+        changes: How the workspace has moved on since the study was planned.
     """
 
     groups: dict[str, str] = {}
     metadata: dict[str, dict[str, str]] = {}
     licences: dict[str, str] = {}
     protocol: Literal["coco", "ultralytics"] = "coco"
+    changes: list[str] = []
 
     @property
     def group_of_hash(self) -> pd.Series[str]:

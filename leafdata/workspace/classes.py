@@ -26,7 +26,7 @@ def name_labels(
         name = known.get((source, label), label)
         if only and (pick_again or (source, label) not in known):
             name = (name or label) if picks(only, label) else ""
-        names[label] = name and (_new_name(rename, label) or name)
+        names[label] = name and (new_name(rename, label) or name)
     elsewhere = [name for (owner, _), name in known.items() if owner != source]
     spelling = _spellings([*elsewhere, *rename.values(), *known.values(), *names.values()])
     table = [(source, label, spelling[class_key(name)] or None) for label, name in names.items()]
@@ -65,7 +65,7 @@ def edit(
             names[index] = label
         elif name and picks(drop, name):
             names[index] = ""
-        elif name and (new := _new_name(rename, name)):
+        elif name and (new := new_name(rename, name)):
             names[index] = new
     spelling = _spellings([*table["name"].drop(index=list(names)), *names.values()])
     changed = [(*table.loc[at, ["source", "label"]], spelling[class_key(name)] or None) for at, name in names.items()]
@@ -77,7 +77,7 @@ def set_names(database: Database, labels: pd.DataFrame, names: pd.Series[str]) -
     database.write("classes", labels.assign(name=names.astype(object).where(names.notna(), None)))
 
 
-def _new_name(rename: Mapping[str, str], name: str) -> str:
+def new_name(rename: Mapping[str, str], name: str) -> str:
     return next((" ".join(new.split()) for old, new in rename.items() if picks([old], name)), "")
 
 

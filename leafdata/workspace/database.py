@@ -86,6 +86,18 @@ def create(path: Path, version: int) -> None:
     partial.replace(path)
 
 
+def copy(path: Path, target: Path) -> None:
+    """The copy appears whole or not at all, whatever other commands are doing."""
+    partial = target.with_suffix(".partial")
+    partial.unlink(missing_ok=True)
+    try:
+        with connected(path) as original, connected(partial) as duplicate:
+            original.backup(duplicate)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 @contextmanager
 def transaction(path: Path, keep: bool = True) -> Iterator[Database]:
     """Everything in the block is stored, or nothing is."""

@@ -11,12 +11,20 @@ from leafdata.core import images
 from leafdata.core.boxes import CORNERS, corners
 from leafdata.core.dataset import Dataset
 from leafdata.core.files import write_bytes
+from leafdata.core.own_files import OwnFiles
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import SILENT, Progress
 from leafdata.workspace.store import stored_paths
 
 SIDE = 384
 _LARGE = 1500
+
+
+def cache_file(cache: Path, name: str) -> Path:
+    """The path of a file in the cache, recorded so that `clean` deletes it."""
+    if not (path := cache / name).exists():
+        OwnFiles.of_store(cache).claim([name])
+    return path
 
 
 def at_size(dataset: Dataset, side: int, cache: Path, progress: Progress = SILENT) -> Dataset:
@@ -31,6 +39,7 @@ def at_size(dataset: Dataset, side: int, cache: Path, progress: Progress = SILEN
     def resize(target: str) -> None:
         write_bytes(Path(target), images.encode(images.load(Path(missing[target]), side)))
 
+    OwnFiles.of_store(cache).claim(Path(target).relative_to(cache).as_posix() for target in missing)
     list(in_threads(resize, list(missing), "Resizing", progress))
     owner = table.index.get_indexer(dataset.boxes["image_id"].to_numpy())  # type: ignore[arg-type]
     scale = np.column_stack([width / table["width"], height / table["height"]] * 2)[owner]
@@ -45,5 +54,7 @@ def small_file(cache: Path, image: Mapping[str, Any]) -> Path:
         return Path(image["path"])
     preview = cache / "previews" / f"{image['sha256']}.jpg"
     if not preview.exists():
-        write_bytes(preview, images.encode(images.load(Path(image["path"]), SIDE)))
+        write_bytes(
+            cache_file(cache, f"previews/{preview.name}"), images.encode(images.load(Path(image["path"]), SIDE))
+        )
     return preview

@@ -3,7 +3,7 @@
 import fnmatch
 import os
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +16,7 @@ from leafdata.workspace.database import Database
 from leafdata.workspace.store import Location
 
 
-def as_names(given: Location | Sequence[Location]) -> list[str]:
+def as_names(given: Location | Iterable[Location]) -> list[str]:
     return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
@@ -27,7 +27,7 @@ def named(database: Database, images: pd.DataFrame, names: list[str]) -> pd.Data
     def find(name: str) -> Iterable[str]:
         if name in images.index:
             return [name]
-        if found := _by_path(name, index, roots):
+        if found := _by_path(name, index, roots, images["problem"]):
             return images.index[found]
         pattern = "*/" + fold(name).replace("\\", "/").removeprefix("./")
         if not (like := ("/" + images["file"]).map(fold).str.match(fnmatch.translate(pattern))).any():
@@ -37,7 +37,7 @@ def named(database: Database, images: pd.DataFrame, names: list[str]) -> pd.Data
     return images[images.index.isin([image for name in names for image in find(name)])]
 
 
-def _by_path(name: str, index: PathIndex, roots: dict[str, str]) -> list[int]:
+def _by_path(name: str, index: PathIndex, roots: dict[str, str], problems: pd.Series[str]) -> list[int]:
     """The one image that lies at this path on disk, or else whose path is or ends so, if there is one."""
     stated, on_disk = with_slashes(name), Path(name).resolve().as_posix()
 
@@ -50,6 +50,9 @@ def _by_path(name: str, index: PathIndex, roots: dict[str, str]) -> list[int]:
         lambda position: fold(index.paths[position]) == fold(stated),
         lambda position: fold(index.paths[position].partition("/")[2]) == fold(stated),
     )
+    # Its source may once have given another picture under the same path.
+    if len({index.paths[position] for position in found}) == 1:
+        return narrowed(found, lambda position: not problems.iloc[position])
     if found[1:]:
         raise LeafdataError(f"{name} could be {listed(index.paths[each] for each in found)}. Give more of its path.")
     return found

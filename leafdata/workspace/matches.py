@@ -10,7 +10,7 @@ from leafdata.core.progress import Progress
 from leafdata.curate.duplicates.hints import lineage_by_hash
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
-from leafdata.workspace.image_cache import small_file
+from leafdata.workspace.image_cache import cache_file, small_file
 from leafdata.workspace.store import Workspace
 
 _METHOD = 3  # raise it when the search finds copies that it missed before
@@ -41,7 +41,7 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
         from leafdata.curate.duplicates.features import sketch
         from leafdata.curate.duplicates.search import search
 
-        with DiskCache(store.cache / f"sketches-{_METHOD}.sqlite") as sketches:
+        with DiskCache(cache_file(store.cache, f"sketches-{_METHOD}.sqlite")) as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}
             sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
             matches = search(sketches, lineage_by_hash(images), new, matches, progress).drop_duplicates(

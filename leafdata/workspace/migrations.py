@@ -5,11 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from leafdata.core.errors import LeafdataError
-from leafdata.workspace.database import connected
+from leafdata.workspace.database import connected, copy
+from leafdata.workspace.format_2 import to_format_2
 
 # The step under each number makes that format from the one before. It must not commit, and once released it never
 # changes. Foreign keys are off while it runs, so that it can rebuild a table, and are checked at the end.
-STEPS: dict[int, Callable[[sqlite3.Connection], object]] = {}
+# It is also given the workspace's folder, where it may only do what is harmless if the transaction is then undone.
+STEPS: dict[int, Callable[[sqlite3.Connection, Path], object]] = {2: to_format_2}
 
 
 def format_version() -> int:
@@ -37,24 +39,13 @@ def stored_version(path: Path) -> int:
 
 def upgrade(path: Path, version: int) -> Path:
     """Run the steps after `version`, and return the path of the backup. The workspace must be locked."""
-    backup = _backed_up(path, version)
+    copy(path, backup := path.with_suffix(f".format-{version}.sqlite"))
     with connected(path) as connection:
         connection.execute("BEGIN IMMEDIATE")
         for number in range(version + 1, format_version() + 1):
-            STEPS[number](connection)
+            STEPS[number](connection, path.parent)
         if broken := connection.execute("PRAGMA foreign_key_check").fetchone():
             raise sqlite3.IntegrityError(f"upgrading it would leave rows of {broken[0]} without their {broken[2]}")
         connection.execute(f"PRAGMA user_version = {format_version()}")
         connection.execute("COMMIT")
     return backup
-
-
-def _backed_up(path: Path, version: int) -> Path:
-    backup, partial = path.with_suffix(f".format-{version}.sqlite"), path.with_suffix(".partial")
-    partial.unlink(missing_ok=True)
-    try:
-        with connected(path) as original, connected(partial) as copy:
-            original.backup(copy)
-        return partial.replace(backup)
-    finally:
-        partial.unlink(missing_ok=True)

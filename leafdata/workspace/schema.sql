@@ -1,4 +1,4 @@
--- Format version 1. docs/workspace.md describes it.
+-- Format version 2. docs/workspace.md describes it.
 
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
@@ -51,6 +51,9 @@ CREATE TABLE images (
     problem TEXT NOT NULL        -- why the source no longer gives this image
 );
 
+-- What each stored file shows, apart from its EXIF and other tags. Filled as sources are ingested.
+CREATE TABLE pixels (sha256 TEXT PRIMARY KEY, digest TEXT NOT NULL) WITHOUT ROWID;
+
 CREATE TABLE boxes (
     image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
     label TEXT NOT NULL,
@@ -66,14 +69,23 @@ CREATE TABLE metadata (
     image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
     key TEXT NOT NULL,
     value TEXT NOT NULL,
+    origin TEXT NOT NULL DEFAULT '',  -- `pattern`, or the name of the table that gave it; format 1 did not say
     PRIMARY KEY (image_id, key)
 );
 
--- What the user has excluded: for a finding of `check` or, with no finding, by name.
+-- What is excluded: for a finding of `check` or, with no finding, by name.
 CREATE TABLE exclusions (
     image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
     finding TEXT NOT NULL,
+    given_by TEXT NOT NULL,      -- `user` or `recipe`
     reason TEXT NOT NULL,
+    PRIMARY KEY (image_id, finding, given_by)
+);
+
+-- What the user has taken back, and no recipe may screen out: for this finding or, with none, for any.
+CREATE TABLE inclusions (
+    image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    finding TEXT NOT NULL,
     PRIMARY KEY (image_id, finding)
 );
 

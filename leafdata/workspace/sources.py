@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-import shutil
+import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,10 +13,13 @@ from pathlib import Path
 import pandas as pd
 
 from leafdata.core.fingerprint import fingerprint
+from leafdata.core.own_files import OwnFiles
 from leafdata.core.words import numbered_apart
 from leafdata.formats.read.dataset import SHAPE_COLUMNS, ReadOptions, SourceTables
+from leafdata.workspace import decisions
 from leafdata.workspace.database import Database
-from leafdata.workspace.store import Workspace, stored_path
+from leafdata.workspace.recognition import Known
+from leafdata.workspace.store import Workspace, stored_name, stored_path
 
 GONE = "no longer in its source"
 
@@ -28,29 +32,34 @@ class Changes:
     added: int
     updated: int
     withdrawn: int
-
-
-def earlier_options(database: Database, path: Path) -> ReadOptions:
-    known = database.read("sources", path=str(path.resolve()))
-    return ReadOptions.model_validate_json(known["options"].iloc[0]) if len(known) else ReadOptions()
+    notes: list[str]
 
 
 def record(
-    database: Database, path: Path, tables: SourceTables, options: ReadOptions, flags: dict[str, bool | None]
+    database: Database,
+    known: Known | None,
+    path: Path,
+    tables: SourceTables,
+    options: ReadOptions,
+    flags: dict[str, bool | None],
 ) -> Changes:
     """`flags` are `train_only` and `keep_derived`; None keeps what the source had."""
-    photos = tables.photos
+    photos, sources, place = tables.photos, database.read("sources"), str(path.resolve())
     contents = fingerprint(sorted(photos["sha256"] + photos["labels_hash"]))
-    known = database.read("sources")
-    name = _name(known, path, tables.name, contents)
-    earlier = known[known["name"] == name]
-    row = {"name": name, "path": str(path.resolve()), "format": tables.format, "contents": contents}
+    name = known.name if known else _name(sources, tables.name, contents)
+    earlier = sources[sources["name"] == name]
+    row = {"name": name, "path": place, "format": tables.format, "contents": contents}
     settled = {flag: bool(earlier[flag].any()) if value is None else value for flag, value in flags.items()}
+    database.write("sources", sources[sources["path"] == place].assign(path=""))  # one that was here is no longer
     database.write("sources", pd.DataFrame([row | {"options": options.model_dump_json()} | settled]))
     database.record_step("licences", licences(database) | {name: tables.licence}, "")
     database.delete("ledger", source=name)
     database.write("ledger", tables.ledger.assign(source=name))
-    return _update_images(database, name, photos, tables)
+    database.write_rows("pixels", ["sha256", "digest"], sorted(photos[["sha256", "pixels"]].itertuples(index=False)))
+    changes = _update_images(database, name, photos.drop(columns="pixels"), tables)
+    if len(earlier) and earlier["path"].iloc[0] != place:
+        changes.notes.insert(0, f"{path} holds the photos of the source {name}, and is read as that.")
+    return changes
 
 
 def remove_sources(database: Database, names: list[str]) -> None:
@@ -64,12 +73,11 @@ def licences(database: Database) -> dict[str, str]:
     return step.settings if step else {}
 
 
-def _name(known: pd.DataFrame, path: Path, wish: str, contents: str) -> str:
-    """A source is known again by its path or, if it has moved, by its contents. Namesakes get a number."""
-    for same in (known["path"] == str(path.resolve()), known["contents"] == contents):
-        if same.any():
-            return str(known.loc[same, "name"].iloc[0])
-    return numbered_apart([*known["name"], wish])[-1]
+def _name(sources: pd.DataFrame, wish: str, contents: str) -> str:
+    """That of a source with just these photos and labels, however they are named. Otherwise namesakes get a number."""
+    return next(
+        iter(sources.loc[sources["contents"] == contents, "name"]), numbered_apart([*sources["name"], wish])[-1]
+    )
 
 
 def _update_images(database: Database, source: str, photos: pd.DataFrame, tables: SourceTables) -> Changes:
@@ -77,7 +85,7 @@ def _update_images(database: Database, source: str, photos: pd.DataFrame, tables
     photos = photos.assign(id=_ids(source, photos, before), source=source, problem="").set_index("id")
     kept = photos.index.intersection(before.index)
     differs = photos.loc[kept, before.columns].ne(before.loc[kept])
-    relabelled = kept[differs[["sha256", "labels_hash"]].any(axis="columns")]
+    relabelled = kept[differs["labels_hash"]]
     added, updated = photos.index.difference(before.index), kept[differs.any(axis="columns")]
     database.write("images", photos[photos.index.isin(added.union(updated))].reset_index())
     database.delete_each("boxes", "image_id", relabelled)
@@ -87,20 +95,26 @@ def _update_images(database: Database, source: str, photos: pd.DataFrame, tables
     database.write_rows("boxes", ["image_id", *SHAPE_COLUMNS], boxes)
 
     absent = before.drop(index=kept)
-    reasons = tables.ledger[tables.ledger["kind"] == "images"].set_index("path")["reason"]
+    not_taken = (tables.ledger["kind"] == "images") & ~tables.ledger["path"].isin(photos["source_path"])
+    reasons = tables.ledger[not_taken].set_index("path")["reason"]
     database.write("images", absent.assign(problem=absent["source_path"].map(reasons).fillna(GONE)).reset_index())
-    return Changes(source, len(added), len(updated), int((absent["problem"] == "").sum()))
+    images = database.read("images").set_index("id")
+    notes = decisions.extend_exclusions(database, images, added, "sha256")
+    return Changes(source, len(added), len(updated), int((absent["problem"] == "").sum()), notes)
 
 
 def _ids(source: str, photos: pd.DataFrame, before: pd.DataFrame) -> list[str]:
-    """A file keeps its id under its path or, if it was renamed or moved, under its bytes."""
-    paths = photos["source_path"].tolist()
-    by_path = dict(zip(before["source_path"], before.index, strict=True))
-    vacated = before[~before["source_path"].isin(paths)]
-    by_bytes = dict(zip(vacated["sha256"], vacated.index, strict=True))
+    """An image keeps its id wherever its file goes. Another picture under its path is another image."""
+    files = list(zip(photos["source_path"].tolist(), photos["sha256"].tolist(), strict=True))
+    earlier = dict(zip(zip(before["source_path"], before["sha256"], strict=True), before.index, strict=True))
+    vacated, staying = defaultdict[str, list[str]](list), {earlier.get(file) for file in files}
+    for image, sha256 in zip(before.index, before["sha256"], strict=True):
+        if image not in staying:
+            vacated[sha256].append(image)
     return [
-        by_path.get(path) or by_bytes.pop(sha256, None) or _new_id(source, path, sha256, before.index)
-        for path, sha256 in zip(paths, photos["sha256"].tolist(), strict=True)
+        earlier.get((path, sha256))
+        or (vacated[sha256].pop() if vacated[sha256] else _new_id(source, path, sha256, before.index))
+        for path, sha256 in files
     ]
 
 
@@ -111,12 +125,12 @@ def _new_id(source: str, path: str, sha256: str, taken: pd.Index[str]) -> str:
 
 
 class Intake:
-    """New photos wait in the cache until all of their sources have been read."""
+    """New photos wait in a folder of their own until all of their sources have been read."""
 
     def __init__(self, workspace: Workspace, waiting_room: Path) -> None:
-        self._store, self._waiting_room = workspace.images, waiting_room
-        self._stored = {path.name for path in self._store.glob("*/*")}
-        self.admitted: list[Path] = []
+        self._own, self._waiting_room = OwnFiles.of_store(workspace.new_images), waiting_room
+        self._stored = {path.name for path in workspace.images.glob("??/*") if path.name[:2] == path.parent.name}
+        self._admitted: list[str] = []
 
     def keep(self, name: str, data: bytes) -> None:
         if name not in self._stored:
@@ -124,27 +138,33 @@ class Intake:
             with suppress(FileExistsError), open(f"{self._waiting_room}/{name}", "xb") as file:  # noqa: PTH123
                 file.write(data)
 
-    def admit(self) -> None:
-        """Call this last in the transaction that records the photos."""
-        names = os.listdir(self._waiting_room)  # noqa: PTH208
+    def admit(self, database: Database) -> None:
+        """Those that the database has. Call this last in the transaction that records them."""
+        images = database.read("images")
+        names = sorted(set(os.listdir(self._waiting_room)).intersection(images["sha256"] + images["suffix"]))  # noqa: PTH208
+        self._admitted += map(stored_name, names)
+        self._own.claim(self._admitted)
         for prefix in {name[:2] for name in names}:
-            stored_path(self._store, prefix).parent.mkdir(parents=True, exist_ok=True)
+            (self._own.folder / prefix).mkdir(parents=True, exist_ok=True)
         for name in names:
-            self.admitted.append((self._waiting_room / name).replace(stored_path(self._store, name)))
+            (self._waiting_room / name).replace(stored_path(self._own.folder, name))
+
+    def undo(self) -> None:
+        self._own.delete(self._admitted)
 
 
 @contextmanager
 def taking_in(workspace: Workspace) -> Iterator[Intake]:
     """The workspace must be locked."""
-    waiting_room = workspace.cache / "incoming"
-    shutil.rmtree(waiting_room, ignore_errors=True)  # what a killed ingest left may be cut short
-    waiting_room.mkdir(parents=True)
+    own, name = OwnFiles.of_store(workspace.cache.with_name("incoming")), uuid.uuid4().hex
+    own.delete(own.names())  # what a killed ingest left
+    own.claim([f"{name}/"])
+    (waiting_room := own.folder / name).mkdir(parents=True)
     intake = Intake(workspace, waiting_room)
     try:
         yield intake
     except Exception:
-        for path in intake.admitted:
-            path.unlink()
+        intake.undo()
         raise
     finally:
-        shutil.rmtree(waiting_room, ignore_errors=True)
+        own.delete(own.names())

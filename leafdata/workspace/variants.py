@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from leafdata.core.dataset import Dataset
-from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import content_hash, fingerprint
 from leafdata.core.recipe import Augmentation, Splitting
 from leafdata.curate.augment.quota import allotment
 from leafdata.curate.split import splitter
 from leafdata.workspace import view
 from leafdata.workspace.database import Database
-from leafdata.workspace.store import Workspace, stored_path
+from leafdata.workspace.store import Workspace
 
 if TYPE_CHECKING:
     from leafdata.curate.augment.generate import Variant
@@ -70,9 +69,15 @@ def store(
     variants, boxes, inputs = [], [], _inputs(settings)
     for parent, number, variant, originals in made:
         name, sha256 = f"{parent}v{number}", content_hash(variant.file)
-        write_bytes(stored_path(workspace.variants, f"{sha256}.jpg"), variant.file)
+        workspace.store_variant(f"{sha256}.jpg", variant.file)
         variants.append((name, parent, number, inputs, sha256, variant.width, variant.height))
         for origin, box in zip(variant.origins, variant.boxes.tolist(), strict=True):
             boxes.append((name, *box, "", *(originals[origin][column] for column in _BOX_COLUMNS[6:])))
     database.write_rows("variants", ["id", "parent", "number", "inputs", "sha256", "width", "height"], variants)
     database.write_rows("variant_boxes", _BOX_COLUMNS, boxes)
+
+
+def sweep(workspace: Workspace) -> None:
+    """Delete the pictures of variants that are gone. The workspace must be locked."""
+    with workspace.reading() as database:
+        workspace.sweep(workspace.variants, set(database.read("variants")["sha256"]))

@@ -18,7 +18,7 @@ from leafdata.workspace.store import Workspace, stored_paths
 
 def ingested_images(workspace: Workspace, database: Database) -> pd.DataFrame:
     images = database.read("images").set_index("id").sort_values(["source", "source_path"])
-    path = stored_paths(workspace.images, images["sha256"] + images["suffix"])
+    path = workspace.image_paths(images["sha256"] + images["suffix"])
     return images.assign(path=path, file=images["source"] + "/" + images["source_path"])
 
 

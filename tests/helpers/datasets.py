@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import ExifTags, Image, ImageFilter
 from typer.testing import CliRunner
 
 import leafdata
@@ -36,6 +36,21 @@ def encoded(image, kind="JPEG", **options):
 
 def jpeg(seed, size=SIZE):
     return encoded(texture(seed, size))
+
+
+def with_exif(data, text):
+    """The same JPEG with another description and a place, as a photo manager would save it."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = text
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (48.0, 51.0, 24.0)
+    block = exif.tobytes()
+    if data[2:4] == b"\xff\xe1":
+        data = data[:2] + data[4 + int.from_bytes(data[4:6]) :]
+    return data[:2] + b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block + data[2:]
+
+
+def blurred(seed):
+    return encoded(texture(seed).filter(ImageFilter.GaussianBlur(6)))
 
 
 def write(root, files):

@@ -13,6 +13,22 @@ MODELS = ["yolov8n", "cm-yolo"]
 TINY = {"epochs": 1, "imgsz": 64, "batch": 8, "device": "cpu"}
 STUDY = {"kfold": 2, "ttest": True, "out": "results", **TINY}
 MARKUP = "=<script>alert(1)</script> $x^$ 100% a_b|c \\input{x} 葉"
+MINE = "a=own.py:Mine"
+# It learns nothing, and boxes the place where `labelled` puts its first box.
+FIXED = """
+class Mine:
+    def train(self, context):
+        self.epochs = context.settings.epochs
+        {training}
+
+    def predict(self, pictures):
+        sizes = (each.shape[:2] for each in pictures)
+        return [[[0.1 * width, height / 8, 0.4 * width, height / 2, {score}, 0]] for height, width in sizes]
+"""
+
+
+def own_model(score="0.5", training="", file="own.py"):
+    write(".", {file: FIXED.format(score=score, training=training)})
 
 
 class Page(HTMLParser):

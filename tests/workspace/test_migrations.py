@@ -36,7 +36,9 @@ def before():
 def add_steps(monkeypatch):
     def add(*scripts):
         for number, script in enumerate(scripts, NOW + 1):
-            monkeypatch.setitem(migrations.STEPS, number, lambda connection, sql=script: connection.executescript(sql))
+            monkeypatch.setitem(
+                migrations.STEPS, number, lambda connection, _, sql=script: connection.executescript(sql)
+            )
 
     return add
 
@@ -88,8 +90,8 @@ KILLED = f"""
 import os, leafdata
 from leafdata.workspace.migrations import STEPS
 
-STEPS[{NOW + 1}] = lambda connection: connection.executescript("PRAGMA cache_size = 0; DELETE FROM boxes; {ADD}")
-STEPS[{NOW + 2}] = lambda connection: os._exit(9)
+STEPS[{NOW + 1}] = lambda connection, _: connection.executescript("PRAGMA cache_size = 0; DELETE FROM boxes; {ADD}")
+STEPS[{NOW + 2}] = lambda *_: os._exit(9)
 leafdata.status()
 """
 
@@ -102,12 +104,13 @@ def test_a_killed_upgrade_changes_nothing_and_the_next_one_works(before, add_ste
     assert leafdata.status().format_version == NOW + 1
 
 
-def test_a_read_only_workspace_of_an_older_format_is_explained(before, add_steps, monkeypatch):
+def test_a_read_only_workspace_of_an_older_format_is_read_through_a_copy(before, add_steps, monkeypatch):
     add_steps(ADD)
     monkeypatch.setattr("os.access", lambda *_: False)  # root may write anywhere
     files = snapshot(WORKSPACE)
-    with pytest.raises(LeafdataError, match="older format, and read-only"):
-        leafdata.status()
+    assert leafdata.status().format_version == NOW + 1
+    with pytest.raises(LeafdataError, match="is read-only"):
+        leafdata.split()
     assert snapshot(WORKSPACE) == files
 
 

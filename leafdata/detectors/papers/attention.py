@@ -147,5 +147,13 @@ class HAM(nn.Module):
 
 
 KINDS: dict[str, Callable[[int], nn.Module]] = {
-    kind.__name__: kind for kind in (MSDA, EMA, SE, ECA, CBAM, CA, GAM, SimAM, HAM)
+    "MSDA": MSDA,
+    "EMA": EMA,
+    "SE": SE,
+    "ECA": ECA,
+    "CBAM": CBAM,
+    "CA": CA,
+    "GAM": GAM,
+    "SimAM": SimAM,
+    "HAM": HAM,
 }

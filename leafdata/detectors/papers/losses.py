@@ -70,7 +70,15 @@ def wiou(pairs: Pairs, mean_plain: Tensor | float = 1.0) -> Tensor:
     return torch.exp(pairs.squared_gap / pairs.squared_diagonal.detach()) * pairs.plain * focus
 
 
-LOSSES: dict[str, Callable[..., Tensor]] = {loss.__name__: loss for loss in (giou, diou, ciou, xiou, eiou, siou, wiou)}
+LOSSES: dict[str, Callable[..., Tensor]] = {
+    "giou": giou,
+    "diou": diou,
+    "ciou": ciou,
+    "xiou": xiou,
+    "eiou": eiou,
+    "siou": siou,
+    "wiou": wiou,
+}
 
 
 class BoxLoss(BboxLoss):  # type: ignore[misc]
@@ -88,5 +96,5 @@ class BoxLoss(BboxLoss):  # type: ignore[misc]
         else:
             if self.training and len(pairs.plain):
                 self.mean_plain.lerp_(pairs.plain.detach().mean(), _WISE_MOMENTUM)
-            losses = wiou(pairs, self.mean_plain)
+            losses = LOSSES[self.name](pairs, self.mean_plain)
         return (losses * scores[objects].sum(-1)).sum() / scores_sum, super().forward(*arguments)[1]

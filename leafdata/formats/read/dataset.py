@@ -1,8 +1,8 @@
 """Reads a source into plain tables, opening each photo once."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -26,13 +26,24 @@ from leafdata.formats.read.ledger import Entry, Outcome
 from leafdata.formats.read.provenance import ORIGIN, Provenance
 from leafdata.formats.source.annotations import Annotation
 from leafdata.formats.source.context import SourceContext
-from leafdata.formats.source.files import UnreadableFileError, open_source, stated_licence
+from leafdata.formats.source.files import SourceTree, UnreadableFileError, open_source, stated_licence
 from leafdata.formats.source.paths import ImageFinder
 
 type Keep = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
 type Row = tuple[Any, ...]
 
-PHOTO_COLUMNS = ["source_path", "sha256", "suffix", "width", "height", "plain", "taken_at", "labels_hash", *ORIGIN]
+PHOTO_COLUMNS = [
+    "source_path",
+    "sha256",
+    "suffix",
+    "width",
+    "height",
+    "plain",
+    "taken_at",
+    "pixels",
+    "labels_hash",
+    *ORIGIN,
+]
 SHAPE_COLUMNS = ["label", *CORNERS, "derived", "difficult", "crowd", "outline"]
 
 
@@ -53,6 +64,8 @@ class SourceTables:
     """A source, read.
 
     Attributes:
+        photos: Rows of `PHOTO_COLUMNS`. `pixels` is the digest of what each shows.
+        used_classes: Whether the user's list of classes was needed.
         shapes: For each `source_path`, its rows of `SHAPE_COLUMNS`.
         labels: Every class as the source spells it, picked by `only` or not.
     """
@@ -64,16 +77,20 @@ class SourceTables:
     ledger: pd.DataFrame
     labels: list[str]
     licence: str
+    used_classes: bool
 
 
 @contextmanager
-def read_source(root: Path, options: ReadOptions, keep: Keep, progress: Progress = SILENT) -> Iterator[SourceTables]:
+def read_source(
+    root: Path, options: ReadOptions, keep: Keep, progress: Progress = SILENT, spare_classes: list[str] | None = None
+) -> Iterator[SourceTables]:
+    """`spare_classes` name YOLO's ids only where the source has no list of its own, unlike those of the options."""
     with (
         open_source(root, options.encoding) as tree,
         SpillDict[Annotation]() as annotations,
         SpillDict[list[Row]]() as shapes,
     ):
-        source = SourceContext(tree, ImageFinder(tree.files), options.classes)
+        source = SourceContext(tree, ImageFinder(tree.files), options.classes, spare_classes)
         labels = discover(source, annotations, options.unlabelled == "background")
         reader = _PhotoReader(source, labels, options, keep, shapes)
         paths = [path for path in source.finder.images if path not in tree.ignored]
@@ -90,6 +107,7 @@ def read_source(root: Path, options: ReadOptions, keep: Keep, progress: Progress
             ledger.as_table(entries),
             sorted(labels.names),
             stated_licence(tree),
+            source.used_class_list,
         )
 
 
@@ -135,7 +153,14 @@ class _PhotoReader:
             (s.label, *s.box, s.derived or derived, s.difficult, s.crowd, json.dumps(s.outline) if s.outline else "")
             for s in fitted.shapes
         ]
-        measures = facts.suffix, facts.width, facts.height, facts.plain, facts.taken_at
+        measures = (
+            facts.suffix,
+            facts.width,
+            facts.height,
+            facts.plain,
+            facts.taken_at,
+            images.pixel_digest(data, facts),
+        )
         return path, sha256, *measures, fingerprint(shapes), *self._provenance.row(path, label_file)
 
 
@@ -171,3 +196,16 @@ def _other_entries(source: SourceContext, labels: Labels) -> Iterator[Entry]:
             yield Entry(path, "label files", *fates[path])
         elif path not in photos:
             yield Entry(path, "other files", "ignored", "neither a photo nor labels")
+
+
+def pixel_digests(tree: SourceTree, paths: Sequence[str], progress: Progress = SILENT) -> pd.Series[str]:
+    """What each of these photos shows, by its path, without any label being read. One that is broken is left out."""
+
+    def digest(path: str) -> str | None:
+        with suppress(UnreadableFileError, images.UnreadableImageError):
+            data = tree.read(path, limits.IMAGE_FILE_BYTES)
+            return images.pixel_digest(data, images.inspect(data))
+        return None
+
+    found = zip(paths, in_threads(digest, paths, f"Recognising {tree.name}", progress), strict=True)
+    return pd.Series({path: pixels for path, pixels in found if pixels}, dtype="str")

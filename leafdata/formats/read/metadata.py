@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -12,13 +13,15 @@ from leafdata.core import limits
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.text import read_rows, read_text
 from leafdata.formats.source.filenames import name_before_export
-from leafdata.formats.source.paths import PathIndex, fold, with_slashes, without_suffix
+from leafdata.formats.source.paths import PathIndex, fold, place_of, with_slashes, without_suffix
 
 COLUMNS = ["image_id", "key", "value"]
 
 _FILE_COLUMNS = [
     "file", "filename", "file_name", "file name", "source_path", "path", "image", "image_name", "photo", "name",
 ]  # fmt: skip
+_SAYS_NOTHING = re.compile(r"[a-z]:|train(ing)?|val(id|idation)?|test(ing)?")
+_ABSOLUTE = re.compile(r"/|[a-zA-Z]:")
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
@@ -70,9 +73,16 @@ def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[
     """The values for these images, and the names in the sheet that fit none of them."""
     index = PathIndex(files, lambda path: map(_loosely, (_stem(path), name_before_export(path))))
     ids, values, unmatched = files.index.tolist(), dict[tuple[str, str], str](), list[str]()
-    for line, name, cells in sheet.rows:
-        found = index.find(name, _loosely(_stem(with_slashes(name))))
-        named = [(ids[position], index.paths[position]) for position in found]
+    stated = [with_slashes(name) for _, name, _ in sheet.rows]
+    fits = [{at: _fit(each, index.paths[at]) for at in index.find(each, _loosely(_stem(each)))} for each in stated]
+    # Where some row names a source's own folder, one that names another folder means other photos.
+    called_by_name = {_source_of(index.paths[at]) for row in fits for at, fit in row.items() if fit == "wholly"}
+    for (line, name, cells), row in zip(sheet.rows, fits, strict=True):
+        named = [
+            (ids[at], index.paths[at])
+            for at, fit in row.items()
+            if fit != "not" and (fit != "if renamed" or _source_of(index.paths[at]) not in called_by_name)
+        ]
         if len(originals := {path for _, path in named if ".rf." not in path}) > 1:
             first, second, *_ = sorted(originals)
             raise LeafdataError(
@@ -83,6 +93,28 @@ def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[
             if values.setdefault((image, key), value) != value:
                 raise LeafdataError(f"{sheet.path}, line {line}: an earlier line gives {name} another {key}.")
     return pd.DataFrame([(*key, value) for key, value in values.items()], columns=COLUMNS), unmatched
+
+
+def _fit(stated: str, path: str) -> Literal["wholly", "so far", "if renamed", "not"]:
+    """How the folders of a row fit those of a photo of that name. Such words as `images` and `train` tell nothing."""
+    source, _, inner = path.partition("/")
+    theirs, ours = (
+        [step for step in place_of(posixpath.dirname(each)) if not _SAYS_NOTHING.fullmatch(step)]
+        for each in (stated, inner)
+    )
+    if ".rf." in path or not theirs:  # Roboflow drops the folders
+        return "so far"
+    if any(one != other for one, other in zip(reversed(ours), reversed(theirs), strict=False)):
+        return "not"
+    if len(theirs) <= len(ours):
+        return "so far"
+    if (theirs[-len(ours) - 1],) == place_of(source):
+        return "wholly"
+    return "if renamed" if ours or _ABSOLUTE.match(stated) else "not"
+
+
+def _source_of(path: str) -> str:
+    return path.partition("/")[0]
 
 
 def _stem(path: str) -> str:

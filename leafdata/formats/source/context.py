@@ -14,13 +14,16 @@ class SourceContext:
 
     Attributes:
         class_list: Names that the user gave for YOLO's class ids.
+        spare_class_list: Names that they gave for whichever of several sources has none of its own.
         consulted: Files that were read but label no image themselves, such as `classes.txt`.
     """
 
     tree: SourceTree
     finder: ImageFinder
     class_list: list[str] | None = None
+    spare_class_list: list[str] | None = None
     consulted: set[str] = field(default_factory=set)
+    used_class_list: bool = False
 
     def files(self, *suffixes: str) -> list[str]:
         return [path for path in self.tree.files if suffix_of(path) in suffixes]

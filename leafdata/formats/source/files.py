@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from leafdata.core import limits
@@ -110,6 +110,13 @@ class SourceTree:
             raise LeafdataError(f"{self.root / path} cannot be read: {error}.") from error
 
 
+def _opened_zip(path: Path, encoding: str | None) -> zipfile.ZipFile:
+    """As for text, `encoding` is for names that are not UTF-8."""
+    with suppress(UnicodeError):
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    return zipfile.ZipFile(path, metadata_encoding=encoding or "utf-8")
+
+
 @contextmanager
 def open_source(root: Path, encoding: str | None = None) -> Iterator[SourceTree]:
     """List a folder or a zip. Nothing is unpacked, and nothing is ever written."""
@@ -119,7 +126,7 @@ def open_source(root: Path, encoding: str | None = None) -> Iterator[SourceTree]
     if not root.exists():
         raise LeafdataError(f"{root} does not exist.")
     try:
-        archive = zipfile.ZipFile(root, metadata_encoding=encoding or "utf-8")
+        archive = _opened_zip(root, encoding)
     except zipfile.BadZipFile as error:
         raise LeafdataError(
             f"{root} is not a folder or a whole zip. Pass the folder with photos and labels."

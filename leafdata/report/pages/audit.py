@@ -1,7 +1,6 @@
 """The page that `audit` writes: each leaking image beside its kin."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,14 +10,14 @@ from leafdata.core.parallel import in_threads
 from leafdata.core.words import listed
 from leafdata.report.drawing import Card, data_uri
 from leafdata.report.pages.cards import SIDE
-from leafdata.report.pages.render import write_page
+from leafdata.report.pages.render import render
 
 _MOST_PAIRS = 90
 
 
-def write_audit_page(
-    path: Path, sentences: list[str], pairs: pd.DataFrame, files: pd.DataFrame, read: Callable[[str], bytes]
-) -> None:
+def audit_page(
+    pairs_file: str, sentences: list[str], pairs: pd.DataFrame, files: pd.DataFrame, read: Callable[[str], bytes]
+) -> bytes:
     """`files` is indexed by the names that `pairs` and `read` use."""
 
     def card(name: str) -> Card:
@@ -32,11 +31,10 @@ def write_audit_page(
         sections.append(
             (f"{between}: {'copies' if is_copy else 'other shots, crops and collages'}", len(own), list(shown))
         )
-    write_page(
-        path,
+    return render(
         "audit.html",
         sources=listed(files["source"].unique()),
         sentences=sentences,
         sections=sections,
-        pairs_file=path.with_suffix(".csv").name,
+        pairs_file=pairs_file,
     )

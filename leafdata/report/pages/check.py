@@ -15,9 +15,8 @@ from leafdata.core.findings import KINDS
 from leafdata.core.parallel import in_threads
 from leafdata.report.drawing import PREDICTION, Card
 from leafdata.report.pages.cards import Painter
-from leafdata.report.pages.render import write_page
+from leafdata.report.pages.render import render
 from leafdata.report.tables import Table
-from leafdata.workspace.store import Workspace
 
 _MOST_CARDS = 36
 _SAMPLES, _MOST_SAMPLES = 6, 600
@@ -35,12 +34,11 @@ class Section:
     table: Table | None
 
 
-def write_check_page(
-    path: Path, dataset: Dataset, findings: pd.DataFrame, classes: pd.DataFrame, summary: pd.DataFrame, store: Workspace
-) -> None:
-    painter = Painter(dataset, store.cache)
-    write_page(
-        path,
+def check_page(
+    dataset: Dataset, findings: pd.DataFrame, classes: pd.DataFrame, summary: pd.DataFrame, cache: Path
+) -> bytes:
+    painter = Painter(dataset, cache)
+    return render(
         "check.html",
         images=len(dataset.images),
         boxes=len(dataset.boxes),

@@ -12,7 +12,7 @@ from leafdata.curate.duplicates.groups import COPY_RULES, RULES
 from leafdata.curate.selection import CONFLICT
 from leafdata.report.drawing import Card
 from leafdata.report.pages.cards import Painter
-from leafdata.report.pages.render import write_page
+from leafdata.report.pages.render import render
 from leafdata.workspace.view import classes_of
 
 _MOST_CONFLICTS, _GROUPS_OF_A_KIND, _CARDS_IN_A_ROW, _CARDS_ON_REQUEST = 100, 8, 6, 240
@@ -26,9 +26,9 @@ class Row:
     unshown: int
 
 
-def write_groups_page(
-    path: Path, dataset: Dataset, links: pd.DataFrame, shown: pd.Index[str] | None, cache: Path
-) -> None:
+def groups_page(
+    links_file: str, dataset: Dataset, links: pd.DataFrame, shown: pd.Index[str] | None, cache: Path
+) -> bytes:
     """`shown` names the images whose groups are wanted. Without it, a few of each kind of group are picked."""
     images = dataset.images
     links = links.assign(group=links["first"].map(images["group"]))
@@ -49,8 +49,7 @@ def write_groups_page(
         title = f"{counted(len(own), 'image')} of {counted(own['photo'].nunique(), 'photo')}"
         return Row(title, _reasons(links[links["group"] == group]), [cards[each] for each in ids], len(own) - len(ids))
 
-    write_page(
-        path,
+    return render(
         "groups.html",
         images=len(images),
         photos=images["photo"].nunique(),
@@ -58,7 +57,7 @@ def write_groups_page(
         conflicts=[[cards[each] for each in own.index] for _, own in in_conflict.groupby("photo")],
         all_conflicts=len(photos),
         kinds={title: [row(group) for group in groups] for title, groups in kinds.items() if groups},
-        links_file=path.with_suffix(".csv").name,
+        links_file=links_file,
     )
 
 

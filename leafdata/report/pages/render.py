@@ -7,12 +7,11 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from leafdata.core.files import write_bytes
 from leafdata.core.words import counted
 from leafdata.report.drawing import PREDICTION, TRUTH
 
 
-def write_page(path: Path, template: str, **content: object) -> None:
+def render(template: str, **content: object) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("leafdata.report.pages"),
         autoescape=True,
@@ -25,4 +24,4 @@ def write_page(path: Path, template: str, **content: object) -> None:
     script = Path(__file__).with_name("templates").joinpath("filter.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment.globals.update(script=Markup(script), script_hash=digest)
-    write_bytes(path, environment.get_template(template).render(content).encode())
+    return environment.get_template(template).render(content).encode()

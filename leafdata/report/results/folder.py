@@ -1,33 +1,27 @@
-"""A results folder keeps a list of what leafdata wrote there, so that a user's own files are never touched."""
+"""Makes sure, before any training, that a report will overwrite nothing of the user's."""
 
-import json
-from collections.abc import Mapping
+import re
 from pathlib import Path
 
-from leafdata.core.errors import LeafdataError
-from leafdata.core.files import write_bytes
+from leafdata.core.own_files import OwnFiles
 
-_WRITTEN = ".written.json"
-_COMMON_NAMES = ("tables", "figures", "methods.txt", "methods.tex", "errors.csv", "suspects.csv", "bundle.zip")
+_FIXED = r"report\.html|(results|ttest|errors|suspects)\.csv|methods\.(txt|tex)|bundle\.zip"
+_TABLES = (
+    r"tables/(all|models|ablation|folds|seeds|intervals|differences|train-test-gap|errors|error-gains|ultralytics|"
+    r"(classes|ttest|by|confusion)(-[a-z0-9-]+)?)\.(csv|md|tex)"
+)
+_FIGURES = r"figures/(folds|training|train-test-gap|(precision-recall|confusion)(-[a-z0-9-]+)?)\.(png|pdf)"
+_OF_A_REPORT = re.compile("|".join([_FIXED, _TABLES, _FIGURES]), re.IGNORECASE)
 
 
-def _written(out: Path) -> list[str]:
-    return json.loads((out / _WRITTEN).read_bytes()) if (out / _WRITTEN).exists() else []
+def is_of_a_report(name: str) -> bool:
+    """Whether some study's report has a file of this name."""
+    return bool(_OF_A_REPORT.fullmatch(name))
 
 
 def require_room(out: Path) -> None:
-    ours = {name.partition("/")[0] for name in _written(out)}
-    for path in (out / name for name in _COMMON_NAMES if name not in ours):
-        if path.is_file() or (path.exists() and not ours):
-            raise LeafdataError(
-                f"{path} is not from a report, and could be overwritten. Pass --out with another folder."
-            )
-
-
-def replace_files(out: Path, files: Mapping[str, bytes | memoryview]) -> None:
-    """What an earlier report wrote and this one does not is removed: it would be another study's."""
-    for path in (out / name for name in {"ttest.csv", *_written(out)} - files.keys()):
-        if path.resolve().is_relative_to(out.resolve()):
-            path.unlink(missing_ok=True)
-    for name, data in {_WRITTEN: json.dumps(sorted(files)).encode(), **files}.items():
-        write_bytes(out / name, data)
+    names = [
+        path.relative_to(out).as_posix() for pattern in ("*", "tables/*", "figures/*") for path in out.glob(pattern)
+    ]
+    in_the_way = [name for name in ("tables", "figures") if (out / name).is_file()]
+    OwnFiles(out).require_room([*in_the_way, *sorted(filter(is_of_a_report, names))])

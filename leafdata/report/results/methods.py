@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from leafdata.core.words import counted, listed
-from leafdata.detectors.yolo_spec import PAPERS
+from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES
+from leafdata.curate.selection import SPARE
+from leafdata.detectors.yolo_spec import PAPERS, parse_yolo_spec
 from leafdata.metrics import bootstrap
 from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.report.results.outcome import Outcome
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study.analysis.scoring import ScoredJob
-from leafdata.study.record import ImageCounts, Study
+from leafdata.study.record import ImageCounts, Origin, Study
 
 _MIXING = ("mosaic", "mixup")
 _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
@@ -28,9 +30,9 @@ def _data(study: Study) -> Iterator[str]:
     record, splits, settings = study.record, study.record.splits, study.record.recipe.split
     tested = study.dataset.images.loc[list({image for split in splits for image in split.test})]
     folded = len(splits) > 1
-    scheme = f"{len(splits)} folds for cross-validation (seed {settings.seed})" if folded else ""
-    yield "Copies of a photo were found by their pixels, one stood for each, and photos of one subject were grouped."
-    yield from _account(record.account) if record.account else ()
+    purpose = ", which only gave the training sets" if record.on else " for cross-validation"
+    scheme = f"{len(splits)} folds{purpose} (seed {settings.seed})" if folded else ""
+    yield from _curation(record.origin or Origin(photos={}, rules_off=[], copies_trained_on=False), record.account)
     yield (
         f"Whole groups were placed in {scheme or f'a hold-out split ({settings.holdout})'}, "
         f"with {counted(len(record.classes), 'class', 'classes')}."
@@ -41,17 +43,29 @@ def _data(study: Study) -> Iterator[str]:
         f"{'In each fold the' if folded else 'The'} training part had {photos} photos and the validation part (val) "
         f"{val}. No test photo, of {len(tested):,} from {origin} in all, shared a group with one that its model saw."
     )
-    yield from record.notes
+    yield from record.facts
     if any(variants := [split.train_variants for split in splits]):
         kinds = [step if isinstance(step, str) else next(iter(step)) for step in record.recipe.augment.transforms]
         yield f"After splitting, {_span(variants)} variants of training photos were added ({listed(kinds, 20)})."
 
 
-def _account(account: ImageCounts) -> Iterator[str]:
-    if account.grouped_by:
-        yield f"So were those with the same {listed(account.grouped_by)}."
-    if account.unused:
-        reasons = listed((f"{number:,} ({reason})" for reason, number in account.unused.items()), 20)
+def _curation(origin: Origin, account: ImageCounts | None) -> Iterator[str]:
+    copies = "one stood for each"
+    if origin.copies_trained_on:
+        copies = "the training part held all copies of its photos, one stood for each elsewhere"
+    if not (rules := [RULES[rule] for rule in OPTIONAL_RULES if rule not in origin.rules_off]):
+        yield f"Copies of a photo were found by their pixels, and {copies}."
+    else:
+        only = f", but only by these signs: {'; '.join(rules)}" if origin.rules_off else ""
+        yield f"Copies of a photo were found by their pixels, {copies}, and photos of one subject were grouped{only}."
+    if not account:
+        return
+    if columns := listed(account.grouped_by):
+        yield f"So were those with the same {columns}." if rules else f"Photos with the same {columns} were grouped."
+    if unused := {
+        why: number for why, number in account.unused.items() if why != SPARE or not origin.copies_trained_on
+    }:
+        reasons = listed((f"{number:,} ({reason})" for reason, number in unused.items()), 20)
         yield f"Of {counted(account.images, 'image')}, these were not used: {reasons}."
     if account.derived:
         yield f"For {counted(account.derived, 'photo')} from class folders, never scored, a leaf box was derived."
@@ -91,8 +105,17 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
         f"{'Their' if models[1:] else 'Its'} training ran on {listed(said('hardware') or said('device'))}{precision}, "
         f"with PyTorch {listed(said('torch'))} and Ultralytics {listed(said('ultralytics'))}."
     )
-    if rebuilt := [model for model in models if model.lower().partition("+")[0] in PAPERS]:
+    if rebuilt := [model for model in models if _is_a_papers(study, model)]:
         yield f"For {listed(rebuilt, 20)}, details that the paper leaves open were reconstructed by leafdata."
+
+
+def _is_a_papers(study: Study, model: str) -> bool:
+    """Or a variant of one that was asked for by the paper's name."""
+    asked = next(job.detector or job.model for job in study.record.jobs if job.model == model)
+    papers = {spec.name for spec in map(parse_yolo_spec, PAPERS) if spec}
+    return (design := study.record.designs.get(model)) is not None and (
+        design in papers or asked.lower().partition("+")[0] in PAPERS
+    )
 
 
 def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Iterator[str]:

@@ -14,6 +14,7 @@ from leafdata.report.results import score_tables, verdict
 from leafdata.report.tables import Table
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import ScoredJob
+from leafdata.study.origin import out_of_date
 from leafdata.study.record import CostRecord, ReportContext, Study
 
 RESULT_COLUMNS = ["model", "fold", "seed", "class", *METRICS]
@@ -76,7 +77,10 @@ def conclude(study: Study, scored: Sequence[ScoredJob], context: ReportContext |
     return replace(
         outcome,
         verdicts=_verdicts(study, outcome) if context else [],
-        notes=list(notes(study, scored, outcome.summary, outcome.costs, part)),
+        notes=[
+            *out_of_date(study, context.changes if context else []),
+            *notes(study, scored, outcome.summary, outcome.costs, part),
+        ],
         failures=[f"{job.title}: {job.failure} (log: {study.folder(job).log})" for job in record.jobs if job.failure],
         tables=named[: len(shown)],
         more_tables=named[len(shown) :],
@@ -158,7 +162,7 @@ class _TableMaker:
     def shown(self, context: ReportContext | None) -> Iterator[Table]:
         outcome, record = self._outcome, self._record
         yield score_tables.comparison(outcome.summary, outcome.costs, record, self._basis)
-        yield from filter(None, [score_tables.ablation(outcome.summary, outcome.costs, self._basis)])
+        yield from filter(None, [score_tables.ablation(outcome.summary, outcome.costs, record.designs, self._basis)])
         for model in self._models:
             yield score_tables.per_class(outcome.summary, model, self._folds, self._basis)
         if self._folds > 1:

@@ -72,10 +72,10 @@ def comparison(summary: pd.DataFrame, costs: pd.DataFrame, record: StudyRecord, 
     return tabulate("models", "Models", _with_costs(summary, costs), columns, basis + (measured if devices else ""))
 
 
-def ablation(summary: pd.DataFrame, costs: pd.DataFrame, basis: str) -> Table | None:
+def ablation(summary: pd.DataFrame, costs: pd.DataFrame, designs: Mapping[str, str], basis: str) -> Table | None:
     """Where all share a base, and one combines the others' options: a tick for each option that varies."""
     table = _with_costs(summary, costs)
-    specs = [spec for spec in map(parse_yolo_spec, table["model"]) if spec]
+    specs = [spec for spec in (parse_yolo_spec(designs.get(model, "")) for model in table["model"]) if spec]
     if len(specs) < max(3, len(table)) or len({spec.base for spec in specs}) > 1:
         return None
     has = pd.DataFrame([dict.fromkeys(spec.options, 1) for spec in specs], table.index).notna()

@@ -9,12 +9,13 @@ import pandas as pd
 
 from leafdata.core.boxes import CORNERS
 from leafdata.core.files import csv_bytes
+from leafdata.core.own_files import OwnFiles
 from leafdata.metrics.errors import KINDS
 from leafdata.metrics.matching import SIZES
-from leafdata.report.pages.render import write_page
+from leafdata.report.pages.render import render
 from leafdata.report.results.bundle import bundle
 from leafdata.report.results.figures import figures
-from leafdata.report.results.folder import replace_files
+from leafdata.report.results.folder import is_of_a_report
 from leafdata.report.results.gallery import Galleries, galleries
 from leafdata.report.results.methods import methods
 from leafdata.report.results.outcome import RESULT_COLUMNS, Outcome
@@ -50,9 +51,7 @@ def write_results(
     failures, lists = _failures(study, scored, store) if scored else ({}, {})
     pictures = {f"figures/{each.name}.{kind}": getattr(each, kind) for each in drawn for kind in ("png", "pdf")}
     files = numbers | lists | pictures | {name: text.encode() for name, text in texts.items()}
-    replace_files(out, {**files, "bundle.zip": bundle(study, context, numbers)})
-    write_page(
-        out / "report.html",
+    page = render(
         "report.html",
         record=study.record,
         outcome=outcome,
@@ -62,6 +61,8 @@ def write_results(
         licences=context.licences,
         failures=failures,
     )
+    # What an earlier report wrote and this one does not would be another study's.
+    OwnFiles(out).write({**files, "bundle.zip": bundle(study, context, numbers), "report.html": page}, is_of_a_report)
     return out / "report.html"
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from leafdata.core import images
 from leafdata.core.progress import Progress
-from leafdata.detectors import registry
 from leafdata.detectors.devices import Device, choose_device
 from leafdata.detectors.speed import speed_of
 from leafdata.study.jobs.plan import Job
@@ -31,7 +30,7 @@ def measure_costs(
     pictures = [images.load(Path(path), settings.imgsz) for path in jobs[0].parts["val"].images["path"].head(_PICTURES)]
     for model, job in first.items():
         progress.update("Timing the models", len(costs), len(first))
-        detector, device = registry.find(job.spec.model), device or choose_device()
+        detector, device = job.spec.detector(), device or choose_device()
         speed = speed_of(detector.load(job.folder.model, device.name, job.spec.most_boxes), pictures, settings.batch)
         size = detector.cost(len(job.spec.classes), settings.imgsz)
         costs[model] = CostRecord(**size._asdict(), **speed._asdict(), device=device.description)

@@ -13,10 +13,12 @@ from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes, write_json
 from leafdata.core.fingerprint import fingerprint
+from leafdata.core.own_files import OwnFiles
 from leafdata.formats import coco
 from leafdata.formats.read.predictions import read_predictions
 from leafdata.formats.source.truth_ids import TruthIds
 from leafdata.formats.write_images import picture_stems
+from leafdata.study.jobs import files
 from leafdata.study.jobs.plan import Job, Parts
 from leafdata.study.jobs.spec import save_predictions
 from leafdata.study.jobs.staging import picture_names
@@ -39,6 +41,7 @@ def _export_file(runs: Path, parts: Parts) -> Path:
 def note_export(runs: Path, parts: Parts) -> None:
     if not (file := _export_file(runs, parts)).exists():
         export = _Export(made=datetime.now(UTC), test=frozenset(picture_names(parts["test"])))
+        OwnFiles.of_store(runs).claim([f"exports/{file.name}"])
         write_bytes(file, export.model_dump_json().encode())
 
 
@@ -63,7 +66,7 @@ def read_external(job: Job, runs: Path) -> dict[str, Floats]:
 
 def _is_stale(predictions: Path, answered: set[str], file: Path) -> bool:
     """Whether they are older than the export, or are silent on just the photos that an earlier export lacked."""
-    exports = {path: _Export.model_validate_json(path.read_bytes()) for path in file.parent.glob("*.json")}
+    exports = {path: _Export.model_validate_json(path.read_bytes()) for path in files.records_in(file.parent)}
     current = exports[file]
     written = max(path.stat().st_mtime for path in (predictions, *predictions.rglob("*")))
     earlier = (export.test for export in exports.values() if export.made < current.made)
@@ -72,6 +75,7 @@ def _is_stale(predictions: Path, answered: set[str], file: Path) -> bool:
 
 
 def store_external(job: Job, found: dict[str, Floats]) -> None:
+    files.claim(job.folder, job.spec.predictions)
     write_json(job.folder.seen, job.seen)
     save_predictions(job.folder.predictions(job.spec.predictions), found)
 

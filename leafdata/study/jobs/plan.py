@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ class Job:
 
     @property
     def seen(self) -> list[str]:
-        return sorted({sha256 for part in ("train", "val") for sha256 in self.parts[part].images["original_sha256"]})
+        return sorted(seen_in(self.parts))
 
     @property
     def to_predict(self) -> Dataset:
@@ -61,11 +62,9 @@ def plan_jobs(
     jobs = []
     for fold, parts in splits.items():
         _require_boxes(parts, fold)
-        classes, asked = list(parts["train"].classes), _to_predict(parts)
+        classes, asked = list(parts["train"].classes), asking(parts)
         contents = _contents(parts["train"]), _contents(parts["val"], marked=True), classes
-        data, training = fingerprint(*contents), fingerprint(*contents, settings.model_dump())
-        most_boxes = detection_cap(asked.boxes)
-        answers = fingerprint(sorted(asked.images["sha256"]), most_boxes)
+        data, training = fingerprint(*contents), fingerprint(*contents, settings.identity())
         for seed in range(seeds):
             for model in (each for each in models if not (seed and each.outside)):
                 name = f"{model.stem}-{fingerprint(model.identity, training, seed)}"
@@ -75,12 +74,19 @@ def plan_jobs(
                     settings=settings,
                     classes=classes,
                     data=data,
-                    predictions=answers,
-                    most_boxes=most_boxes,
                     pretrained=model.pretrained,
+                    code=model.code,
+                    **asked,
                 )
                 jobs.append(Job(model.name, spec, fold, JobFolder(runs / "jobs" / name), parts, model.outside))
     return jobs
+
+
+def asking(parts: Parts) -> dict[str, Any]:
+    """The fields of a job's spec that say what it is to predict."""
+    asked = _to_predict(parts)
+    most_boxes = detection_cap(asked.boxes)
+    return {"predictions": fingerprint(sorted(asked.images["sha256"]), most_boxes), "most_boxes": most_boxes}
 
 
 def _require_boxes(parts: Parts, fold: int | None) -> None:
@@ -110,6 +116,10 @@ def _contents(dataset: Dataset, marked: bool = False) -> str:
     labels = sorted(zip(*(boxes[name].tolist() for name in ["sha256", "class", *CORNERS, "crowd"]), strict=True))
     difficult = sorted(boxes.loc[boxes["difficult"] & marked, ["sha256", *CORNERS]].to_numpy().tolist())
     return fingerprint(sorted(dataset.images["sha256"]), labels, *difficult)
+
+
+def seen_in(parts: Parts) -> set[str]:
+    return {sha256 for part in ("train", "val") for sha256 in parts[part].images["original_sha256"]}
 
 
 def seen_by(folder: JobFolder) -> set[str]:

@@ -18,6 +18,7 @@ from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
 from leafdata.core.words import counted
 from leafdata.detectors import registry
+from leafdata.detectors.builtin import YoloFile
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.process import Event, Listener
 from leafdata.study.jobs.ray_actor import BROUGHT, Files, RayActor
@@ -153,9 +154,10 @@ def _job_files(job: Job) -> Iterator[Files]:
     ]
     for some in batched(paths, _FILES_AT_ONCE):
         yield {path.relative_to(root).as_posix(): path.read_bytes() for path in some}
-    if file := registry.file_of(spec.model):
+    if isinstance(model := registry.lookup(spec.model), YoloFile) and not job.folder.receipt.exists():
+        file = model.path
         yield {f"{BROUGHT}/{file.name}": file.read_bytes()}
-        spec = spec.model_copy(update={"model": f"{BROUGHT}/{spec.model[spec.model.rindex(file.name) :]}"})
+        spec = spec.model_copy(update={"model": f"{BROUGHT}/{file.name}"})
     if weights := spec.pretrained:
         beside = [weights, *weights.parent.glob("config.json")]  # as Hugging Face keeps them
         yield {f"{BROUGHT}/weights/{path.name}": path.read_bytes() for path in beside}

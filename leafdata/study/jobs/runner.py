@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.progress import Progress
+from leafdata.study.jobs import files
 from leafdata.study.jobs.eta import EtaTracker
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.process import Event, Listener
@@ -63,12 +64,14 @@ def run_jobs(jobs: Sequence[Job], backend: Backend, cache: Path, progress: Progr
 
 def _run(job: Job, backend: Backend, cache: Path, listener: Listener) -> Event:
     try:
+        files.claim(job.folder, job.spec.predictions)
         job.folder.path.mkdir(parents=True, exist_ok=True)
         with FileLock(job.folder.lock, timeout=5):  # time for the worker of a killed command to end
             if job.finished:
                 return {}
             with staged(job, cache):
                 failure = backend.execute(job, listener)
+            files.seal(job.folder)
     except Timeout:
         return {"error": "another command is running this very job"}
     except (OSError, LeafdataError) as error:

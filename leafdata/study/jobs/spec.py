@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,9 @@ from pydantic import BaseModel
 
 from leafdata.core.boxes import Floats
 from leafdata.core.files import write_bytes
-from leafdata.core.recipe import Training
-from leafdata.detectors.base import CHECKPOINT_FILE
+from leafdata.core.recipe import AS_STORED, Training
+from leafdata.detectors.base import CHECKPOINT_FILE, Detector
+from leafdata.detectors.kept_code import KeptCode, as_trained
 
 
 class JobSpec(BaseModel):
@@ -20,12 +22,16 @@ class JobSpec(BaseModel):
 
     model: str
     seed: int
-    settings: Training
+    settings: Annotated[Training, AS_STORED]
     classes: list[str]
     data: str = ""
     predictions: str
     most_boxes: int
     pretrained: Path | None = None
+    code: KeptCode | None = None
+
+    def detector(self) -> Detector:
+        return as_trained(self.model, self.code)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,6 @@ from leafdata.core.boxes import CORNERS
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_json
 from leafdata.core.processes import end_children, end_with
-from leafdata.detectors import registry
 from leafdata.detectors.base import Detector, Predictor, TrainContext
 from leafdata.detectors.devices import choose_device, memory_taken
 from leafdata.detectors.predict import predict_files
@@ -43,14 +42,14 @@ class Work:
         self._steps, self._epochs, self._last_event = 0, 0.0, 0.0
 
     def run(self) -> None:
-        job, spec, detector = self._job, self._spec, registry.find(self._spec.model)
+        job, spec, detector = self._job, self._spec, self._spec.detector()
         print(
             f"{time.strftime('%F %T')} {spec.model}, seed {spec.seed}, on {self._device} of {platform.node()}",
             flush=True,
         )
         if not job.receipt.exists():
             self._train(detector)
-        paths = sorted(job.to_predict.iterdir())
+        paths = _pictures_in(job.to_predict)
         found = predict_files(
             detector.load(job.model, self._device, spec.most_boxes), paths, spec.settings, len(spec.classes)
         )
@@ -95,7 +94,7 @@ class Work:
             self._tell({"epochs": self._epochs, **memory})
 
     def _score_on_val(self, predictor: Predictor) -> dict[str, float]:
-        paths = sorted((self._job.data / "val" / "images").iterdir())
+        paths = _pictures_in(self._job.data / "val" / "images")
         answers = predict_files(predictor, paths, self._spec.settings, len(self._spec.classes))
         found = [boxes * (*size, *size, 1, 1) for boxes, size in answers]
         predictions = pd.DataFrame(np.concatenate(found), columns=[*CORNERS, "score", "class"]).astype({"class": int})
@@ -104,6 +103,11 @@ class Work:
         print(f"{time.strftime('%F %T')} epoch {self._epochs:g}: val {scores}", flush=True)
         self._tell({"score": scores["map50_95"]})
         return scores
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    """A file browser may have left hidden files of its own."""
+    return sorted(folder.glob("[!.]*"))
 
 
 def _failure_event(error: Exception) -> Event:

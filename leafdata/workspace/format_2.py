@@ -1,0 +1,50 @@
+"""The step from format 1 to 2: who gave each exclusion and each metadata value, and which files are leafdata's own."""
+
+import re
+import sqlite3
+from pathlib import Path
+
+from leafdata.core.own_files import UNCHECKED, OwnFiles
+
+_SQL = """
+ALTER TABLE exclusions RENAME TO old_exclusions;
+CREATE TABLE exclusions (
+    image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    finding TEXT NOT NULL,
+    given_by TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (image_id, finding, given_by)
+);
+INSERT INTO exclusions
+SELECT image_id, finding, iif(reason = finding || ': screened out by the recipe', 'recipe', 'user'), reason
+FROM old_exclusions;
+DROP TABLE old_exclusions;
+
+CREATE TABLE inclusions (
+    image_id TEXT NOT NULL REFERENCES images ON DELETE CASCADE,
+    finding TEXT NOT NULL,
+    PRIMARY KEY (image_id, finding)
+);
+ALTER TABLE metadata ADD COLUMN origin TEXT NOT NULL DEFAULT '';
+CREATE TABLE pixels (sha256 TEXT PRIMARY KEY, digest TEXT NOT NULL) WITHOUT ROWID;
+"""
+
+# Format 1 kept no record, so its files are known by the exact names that it gave, each of which holds a hash.
+_PICTURE = r"([0-9a-f]{2})/\1[0-9a-f]{62}\.[a-z]+"
+_JOB_FILE = r"job\.json|log\.txt|lock|seen\.json|trained\.json|predictions-[0-9a-f]{16}\.npz|(model|data|questions)/.+"
+_MADE_IN = {
+    "images": _PICTURE,
+    "variants": _PICTURE,
+    "cache": rf"resized-\d+/{_PICTURE}|previews/[0-9a-f]{{64}}\.jpg|(sketches|measures)-\d\.sqlite|app\.log",
+    "runs": rf"(studies|exports)/[0-9a-f]{{16}}\.json|jobs/[^/]+-[0-9a-f]{{16}}/({_JOB_FILE})",
+}
+_PAGES = ("check.html", "groups.html", "groups.csv", "preview.jpg")
+
+
+def to_format_2(connection: sqlite3.Connection, folder: Path) -> None:
+    connection.executescript(_SQL)
+    for name, pattern in _MADE_IN.items():
+        own = OwnFiles.of_store(folder / name)
+        files = (place / file for place, _, names in own.folder.walk() for file in names)
+        own.claim(filter(re.compile(pattern).fullmatch, (file.relative_to(own.folder).as_posix() for file in files)))
+    OwnFiles(folder).claim((name for name in _PAGES if (folder / name).is_file()), UNCHECKED)
