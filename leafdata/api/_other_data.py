@@ -11,8 +11,10 @@ from leafdata.api.dedupe import update_kinship
 from leafdata.core.classes import class_key
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
+from leafdata.core.graphs import both_ways
 from leafdata.core.progress import Progress
 from leafdata.core.words import counted, listed
+from leafdata.curate.scorable import told_unscored
 from leafdata.study.record import Remark
 from leafdata.workspace import classes as class_names
 from leafdata.workspace import metadata, view
@@ -27,20 +29,26 @@ class OtherData:
 
     Attributes:
         groups: The group of each content hash, in the workspace and this dataset together.
+        cuts: The hashes, `first` and `second` and both ways round, that may be kin though they lie in two groups.
         unknown: Its classes that the models lack.
         lacking: The columns of --group-by for which some of its photos have no value.
+        unscored: A sentence on any of its photos that no test may hold.
     """
 
     name: str
     dataset: Dataset
     groups: pd.Series[str]
+    cuts: pd.DataFrame
     unknown: list[str]
     set_aside: int
     lacking: list[str]
+    unscored: list[str]
 
     def unseen(self, seen: Collection[str]) -> Dataset:
         """What is left to test a model on that has seen the photos with these hashes."""
-        unseen = self.dataset.where(~self.dataset.images["group"].isin(self.groups[self.groups.index.isin(seen)]))
+        images, near = self.dataset.images, self.cuts.loc[self.cuts["first"].isin(seen), "second"]
+        kin = images["group"].isin(self.groups[self.groups.index.isin(seen)]) | images["sha256"].isin(near)
+        unseen = self.dataset.where(~kin)
         if unseen.boxes.empty:
             raise LeafdataError(f"{self.name} has no labelled photo that the models have not seen, or seen kin of.")
         return unseen
@@ -54,6 +62,7 @@ class OtherData:
         )
         if len(unscored := self.dataset.images["source_path"].drop(index=tests[0].images.index)):
             yield Remark(f"{'For the first fold, they' if tests[1:] else 'They'} are {listed(unscored, 10)}.")
+        yield from map(Remark, self.unscored)
         if self.lacking:
             yield Remark(
                 f"{self.name} has no {listed(self.lacking)}, so a photo may share that with the training photos."
@@ -97,12 +106,24 @@ def read_other_data(
             )
         class_names.set_names(database, theirs, ours)
         update_kinship(store, database, progress)
-        kin = view.with_kinship(database, view.ingested_images(store, database)).drop_duplicates("sha256")
+        kin = view.with_kinship(database, view.ingested_images(store, database))
         dataset, unknown = view.source_alone(store, database, name), sorted(set(theirs.loc[ours.isna(), "name"]))
+        unscored = list(told_unscored(dataset.images, f"Not scored in {name}"))
         dataset = replace(dataset.where(dataset.images["scored"]), classes=classes)
         facts = metadata.table(database, dataset.images).reindex(columns=view.dedupe_settings(database)["group_by"])
         lacking = list(facts.columns[facts.isna().any()])
-        return OtherData(name, dataset, kin.set_index("sha256")["group"], unknown, set_aside, lacking)
+        groups = kin.drop_duplicates("sha256").set_index("sha256")["group"]
+        return OtherData(name, dataset, groups, _cuts(database, kin), unknown, set_aside, lacking, unscored)
+
+
+def _cuts(database: Database, images: pd.DataFrame) -> pd.DataFrame:
+    """Between all copies of the two photos."""
+    pairs = both_ways(database.read("cuts"))
+    for end in ("first", "second"):
+        copies = images[["photo", "sha256"]].drop_duplicates()
+        pairs = pairs.assign(photo=pairs[end].map(images["photo"]).astype("str")).merge(copies)
+        pairs = pairs.assign(**{end: pairs["sha256"]}).drop(columns="sha256")
+    return pairs[["first", "second"]]
 
 
 def _spellings(database: Database, classes: Sequence[str]) -> dict[str, str]:

@@ -1,19 +1,24 @@
 """Plans a study: its jobs, and the record of all that it is made from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from leafdata.api._findings import find_shortcuts
 from leafdata.api._options import StudyOptions, start_notes
 from leafdata.api._other_data import OtherData
 from leafdata.api.augment import augment
 from leafdata.api.split import current_split, parts_of, say_if_variants_lack, settings_for
+from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError, UsageError
+from leafdata.core.findings import KINDS
 from leafdata.core.progress import Progress
 from leafdata.core.recipe import Recipe, Splitting
 from leafdata.core.words import counted, listed
+from leafdata.curate.quality import shortcuts
+from leafdata.curate.scorable import DERIVED, TRAIN_ONLY, told_unscored
 from leafdata.study.jobs.models import resolve_models
 from leafdata.study.jobs.plan import Job, Parts, plan_jobs, seen_in
 from leafdata.study.origin import account_of, origin_of
@@ -51,6 +56,9 @@ def plan_training(
             say_if_variants_lack(database, dataset, progress)
             copies = any((parts["train"].images["excluded"] != "").any() for parts in splits.values())
             facts = {"account": account_of(database, dataset), "origin": origin_of(database, dataset, copies)}
+            about_the_photos = (
+                list(_about_the_photos(store, dataset, progress)) if command == "eval" and not other else []
+            )
             changes = {"split": split, "augment": view.augment_settings(database)}
     recipe = options.recipe.model_copy(
         update=changes
@@ -58,7 +66,8 @@ def plan_training(
     )
     if other:
         splits = {fold: {**parts, "test": other.unseen(seen_in(parts))} for fold, parts in splits.items()}
-    remarks += _about_the_tests(list(splits.values()), other) if command == "eval" else ()
+    if command == "eval":
+        remarks += [*about_the_photos, *_about_the_tests(list(splits.values()), other)]
     for model in (each for each in models if each.pretrained and not each.pretrained.exists()):
         progress.say(f"{model.name} would start from {model.pretrained}, which a dry run does not fetch.")
     jobs = plan_jobs(models, recipe.train, splits, options.seeds, store.runs)
@@ -126,16 +135,21 @@ def _not_followed(options: StudyOptions, cause: str) -> LeafdataError:
     )
 
 
+def _about_the_photos(store: Workspace, dataset: Dataset, progress: Progress) -> Iterator[Remark]:
+    originals = dataset.where(dataset.images["parent"] == "")
+    # The account of the images tells of derived boxes, and a --train-only source is the user's own choice.
+    yield from map(Remark, told_unscored(originals.images[~originals.images["unscored"].isin([DERIVED, TRAIN_ONLY])]))
+    if told := shortcuts.told(find_shortcuts(store, originals, progress).cues):
+        yield Remark(told, KINDS["shortcut"].advice)
+
+
 def _about_the_tests(splits: Sequence[Parts], other: OtherData | None) -> Iterator[Remark]:
     yield from other.remarks([parts["test"] for parts in splits]) if other else ()
-    yield from _if_already_augmented(splits)
-
-
-def _if_already_augmented(splits: Iterable[Parts]) -> Iterator[Remark]:
     tested = pd.concat(parts["test"].images for parts in splits).drop_duplicates("sha256")
     if altered := int(tested["augmented"].sum()):
         yield Remark(
-            f"{altered:,} of the {counted(len(tested), 'test photo')} came already augmented, with no unaltered copy.",
+            f"{altered:,} of the {counted(len(tested), 'test photo')} came already augmented, and were scored because "
+            "too few are unaltered.",
             "If that was done inside the boxes, the labels show in the pixels. "
             "An export without augmentation is safer.",
         )

@@ -1,7 +1,7 @@
 """`leafdata audit`."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -17,12 +17,9 @@ from leafdata.core.own_files import OwnFiles, page_path
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.text import check_encoding
-from leafdata.core.words import counted, numbered_apart
-from leafdata.curate.duplicates.features import sketch
-from leafdata.curate.duplicates.groups import find_kin
-from leafdata.curate.duplicates.hints import lineage_by_hash
-from leafdata.curate.duplicates.matches import as_table
-from leafdata.curate.duplicates.search import search
+from leafdata.core.words import counted, listed, numbered_apart
+from leafdata.curate.duplicates.groups import require_optional
+from leafdata.curate.duplicates.search import kin_among
 from leafdata.curate.split import leaks
 from leafdata.formats.read.provenance import survey
 from leafdata.formats.source.files import SourceTree, UnreadableFileError, open_source
@@ -39,8 +36,10 @@ class AuditResult:
         sentences: The finding for each source, and for each two that overlap.
         held_out, copies, related: Over all sources: the val and test images, how many have a copy in their own
             source's train part, and how many have only other kin there.
-        pairs: Each such `file`, and each that has kin in another source, with a `partner` and whether it is a `copy`.
+        pairs: Each such `file`, and each that has kin in another source, with a `partner`, whether it is a `copy`,
+            and the `rule` that links them.
         unreadable: Each file that was left out, and why.
+        unsplit: The sources in which no split was found.
         page: Shows the pairs. A CSV file of the same name lists them all.
     """
 
@@ -52,13 +51,19 @@ class AuditResult:
     pairs: pd.DataFrame
     unreadable: list[str]
     page: Path
+    unsplit: list[str]
 
 
 class LeakError(LeafdataError):
-    """`audit` was asked to fail on a leak, and found one. `result` holds all that it found."""
+    """`audit` was asked to fail on a leak, and found one, or no split to test. `result` holds all that it found."""
 
     def __init__(self, result: AuditResult) -> None:
-        super().__init__(f"Found a leak or an overlap for {counted(result.pairs['file'].nunique(), 'image')}.")
+        found = f"Found a leak or an overlap for {counted(result.pairs['file'].nunique(), 'image')}."
+        unknown = (
+            f"No split was found in {listed(result.unsplit)}, so it cannot pass. Give the parts by folders such as "
+            "train and test, by lists such as train.txt, or in data.yaml."
+        )
+        super().__init__(found if len(result.pairs) else unknown)
         self.result = result
 
 
@@ -68,34 +73,47 @@ def audit(
     out: Location = ".",
     fail_on_leak: bool = False,
     encoding: str | None = None,
+    without: str | Collection[str] = (),
     progress: Progress = SILENT,
 ) -> AuditResult:
     """Measure how much of each dataset's own split leaks, and how far the datasets overlap. It needs no workspace.
 
     Args:
         out: The HTML file, or a folder for `audit.html`.
-        fail_on_leak: Raise `LeakError`, once the page is written, if there is any pair.
+        fail_on_leak: Raise `LeakError`, once the page is written, if there is any pair, or a source has no split.
         encoding: That of text files and zip names which are not UTF-8.
+        without: Rules to turn off, as for `dedupe`.
     """
     roots = list({Path(name).expanduser().resolve(): Path(name).expanduser() for name in as_names(sources)}.values())
     page = page_path(Path(out), "audit.html", ".csv")
     _check(roots, page, encoding)
+    require_optional(without := as_names(without))
     with ExitStack() as stack:
         trees = [stack.enter_context(open_source(root, encoding)) for root in roots]
         tree_of = dict(zip(numbered_apart(tree.name for tree in trees), trees, strict=True))
         files = pd.concat(survey(tree).assign(source=name) for name, tree in tree_of.items())
-        files = files.set_axis(pd.Index(files["source"] + "/" + files["source_path"]))
-        read = _reader(tree_of)
-        files, unreadable = _with_kinship(files, read, progress)
-        pairs, sentences = _pairs(files), list(_sentences(files))
-        table = f"{page.stem}.csv"
-        OwnFiles(page.parent).write(
-            {table: csv_bytes(pairs), page.name: audit_page(table, sentences, pairs, files, read)}
+        # A file that is listed in two parts has a row for each, and its own name for the first.
+        files = files.assign(file=files["source"] + "/" + files["source_path"])
+        files = files.set_axis(
+            pd.Index(files["file"].mask(files["file"].duplicated(), files["file"] + "/")).rename(None)
         )
-    each = [leaks.leak_of(own) for _, own in files.groupby("source")]
-    held_out, copies, related = map(sum, zip(*map(astuple, each), strict=True))
-    result = AuditResult(sentences, len(files), held_out, copies, related, pairs, unreadable, page)
-    if fail_on_leak and len(pairs):
+        read = _reader(tree_of)
+        files, unreadable = _identified(files, read, progress)
+        with tempfile.TemporaryDirectory() as folder, DiskCache(Path(folder, "sketches")) as sketches:
+            kinship = kin_among(files, sketches, lambda row: read(row["id"]), progress, without)
+        files, evidence = files.join(kinship.members), leaks.Evidence(kinship.links, kinship.cuts)
+        own = {str(name): evidence.leaking(own) for name, own in files.groupby("source", sort=False)}
+        shared = {names: pairs for names, pairs in evidence.between_sources(files).items() if len(pairs)}
+        pairs, sentences = _pairs(own, shared), list(_sentences(files, own, shared))
+        table = f"{page.stem}.csv"
+        content, pairs = (
+            audit_page(table, sentences, pairs, files, read),
+            pairs.assign(file=pairs["file"].map(files["file"])),
+        )
+        OwnFiles(page.parent).write({table: csv_bytes(pairs), page.name: content})
+    leak = leaks.Leak.of(pd.concat(own), _held_out(files))
+    result = AuditResult(sentences, files["file"].nunique(), *astuple(leak), pairs, unreadable, page, _unsplit(files))
+    if fail_on_leak and (len(pairs) or result.unsplit):
         raise LeakError(result)
     return result
 
@@ -111,13 +129,13 @@ def _check(roots: list[Path], page: Path, encoding: str | None) -> None:
 
 def _reader(tree_of: dict[str, SourceTree]) -> Callable[[str], bytes]:
     def read(file: str) -> bytes:
-        source, _, path = file.partition("/")
+        source, _, path = file.removesuffix("/").partition("/")
         return tree_of[source].read(path, limits.IMAGE_FILE_BYTES)
 
     return read
 
 
-def _with_kinship(
+def _identified(
     files: pd.DataFrame, read: Callable[[str], bytes], progress: Progress
 ) -> tuple[pd.DataFrame, list[str]]:
     def identify(file: str) -> tuple[str, str, str]:
@@ -132,30 +150,44 @@ def _with_kinship(
     unreadable, files = files.loc[files["fault"] != "", "fault"].tolist(), files[files["fault"] == ""]
     if files.empty:
         raise LeafdataError(f"No photo can be read. For one, {unreadable[0]}.")
-    file_of = dict(zip(files["sha256"], files.index, strict=True))
-    with tempfile.TemporaryDirectory() as folder, DiskCache(Path(folder, "sketches")) as sketches:
-        sketches.fill(file_of, read, sketch, "Sketching", progress)
-        matches = search(sketches, lineage_by_hash(files), file_of, as_table(), progress)
-    return files.join(find_kin(files, matches).members), unreadable
+    return files, unreadable
 
 
-def _pairs(files: pd.DataFrame) -> pd.DataFrame:
-    found = {f"{name}, held out and train": leaks.leaking(own) for name, own in files.groupby("source", sort=False)}
-    found |= {f"{one} in {other}": pairs for (one, other), pairs in leaks.overlaps_between_sources(files).items()}
+def _pairs(own: dict[str, pd.DataFrame], shared: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    found = {f"{name}, held out and train": pairs for name, pairs in own.items()}
+    found |= {f"{one} in {other}": pairs for (one, other), pairs in shared.items()}
     return pd.concat(found, names=["between", "file"]).reset_index()
 
 
-def _sentences(files: pd.DataFrame) -> Iterator[str]:
+def _held_out(files: pd.DataFrame) -> int:
+    return int(files["published_part"].isin(leaks.HELD_OUT).sum())
+
+
+def _is_split(files: pd.DataFrame) -> bool:
+    return bool(_held_out(files) and (files["published_part"] == "train").any())
+
+
+def _unsplit(files: pd.DataFrame) -> list[str]:
+    """The folders `train` and `test`, given as two sources, are a split too."""
+    sources = {str(name): own for name, own in files.groupby("source", sort=False) if not _is_split(own)}
+    are_parts = _is_split(files[files["source"].isin(list(sources))])
+    return [name for name, own in sources.items() if not (are_parts and (own["published_part"] != "").all())]
+
+
+def _sentences(
+    files: pd.DataFrame, leaking: dict[str, pd.DataFrame], shared: dict[tuple[str, str], pd.DataFrame]
+) -> Iterator[str]:
     several = files["source"].nunique() > 1
     for name, own in files.groupby("source", sort=False):
-        leak = leaks.leak_of(own)
-        photos = f"{counted(own['photo'].nunique(), 'photo')} in {counted(own['group'].nunique(), 'group')}"
-        unsplit = f"No split into train and val or test was found. The {counted(len(own), 'image')} show {photos}."
-        is_split = leak.held_out and (own["published_part"] == "train").any()
-        yield (f"{name}: " if several else "") + (leak.told() if is_split else unsplit)
-    shared = {names: pairs for names, pairs in leaks.overlaps_between_sources(files).items() if len(pairs)}
+        if _is_split(own):
+            unlisted = int((own["published_part"] == "").sum())
+            told = leaks.Leak.of(leaking[str(name)], _held_out(own)).told()
+            told += f" No part was found for {counted(unlisted, 'image')}." if unlisted else ""
+        else:
+            photos = f"{counted(own['photo'].nunique(), 'photo')} in {counted(own['group'].nunique(), 'group')}"
+            told = f"No split into train and val or test was found. The {counted(len(own), 'image')} show {photos}."
+        yield f"{name}: {told}" if several else told
     for (one, other), pairs in shared.items():
-        overlap = leaks.Leak(int((files["source"] == one).sum()), int(pairs["copy"].sum()), int((~pairs["copy"]).sum()))
-        yield f"{one}: {overlap.told('image', other)}"
+        yield f"{one}: {leaks.Leak.of(pairs, int((files['source'] == one).sum())).told('image', other)}"
     if several and not shared:
         yield "No image has a copy or another shot in another source."

@@ -13,14 +13,14 @@ from leafdata.core.fingerprint import fingerprint
 from leafdata.core.own_files import OwnFiles, page_path
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import counted, listed
-from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES, find_kin
+from leafdata.curate.duplicates.groups import RULES, find_kin, require_optional
 from leafdata.curate.selection import CONFLICT, SPARE
-from leafdata.curate.split.leaks import Leak, leak_of
+from leafdata.curate.split.leaks import Evidence, Leak, leak_of
 from leafdata.report.pages.groups import groups_page
 from leafdata.workspace import decisions, freshness, metadata, steps, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
-from leafdata.workspace.matches import current_matches, forget_outdated_search
+from leafdata.workspace.matches import current_matches, forget_outdated_search, with_signatures
 from leafdata.workspace.store import Location, Workspace, open_workspace
 
 
@@ -79,20 +79,20 @@ def dedupe(
         out: The HTML file, or a folder for `groups.html`. By default the workspace.
     """
     without = None if without is None else as_names(without)
-    for rule in set(without or ()) - set(OPTIONAL_RULES):
-        raise UsageError(f"--without {rule}: the rules that can be turned off are {listed(OPTIONAL_RULES, 20)}.")
+    require_optional(without or ())
     store = open_workspace(workspace, progress)
     page = None if store.is_dry_run else page_path(Path(out or store.folder), "groups.html", ".csv")
     with store.changing() as database:
         shown = named(database, view.ingested_images(store, database), as_names(show)).index if show else None
         update_kinship(store, database, progress, without, group_by)
         dataset, links = view.for_screening(store, database, withdrawn_too=True), database.read("links")
+        evidence = Evidence(links, database.read("cuts"))
     if page:
         files = {side: links[side].map(dataset.images["file"]) for side in ("first", "second")}
         table, listing = f"{page.stem}.csv", links.assign(**files, group=links["first"].map(dataset.images["group"]))
         content = groups_page(table, dataset, links, shown, store.cache)
         OwnFiles(page.parent).write({table: csv_bytes(listing), page.name: content})
-    return _summary(dataset, links, page)
+    return _summary(dataset, links, evidence, page)
 
 
 def join(files: Sequence[Location], *, workspace: Location | None = None, progress: Progress = SILENT) -> RegroupResult:
@@ -163,10 +163,12 @@ def update_kinship(
     store.require_images(images)
     inputs = freshness.dedupe_inputs(images)
     if forget_outdated_search(database):
-        progress.say("An earlier leafdata searched these images, and may have missed copies. Searching them again.")
+        progress.say("An earlier leafdata searched these images, and may have missed kin. Searching them again.")
     if database.step("dedupe") == (settings, inputs):
         return False
-    kinship = find_kin(images, current_matches(store, database, images, progress), settings["without"])
+    matches = current_matches(store, database, images, progress)
+    earlier_cuts = database.read("cuts") if settings == view.dedupe_settings(database) else None
+    kinship = find_kin(with_signatures(database, images), matches, settings["without"], earlier_cuts)
     new = images.index.difference(pd.Index(database.read("kinship")["image_id"]))
     steps.store_groups(database, kinship, settings, inputs)
     for note in decisions.extend_exclusions(database, images.join(kinship.members), new, "photo"):
@@ -174,10 +176,10 @@ def update_kinship(
     if settings["group_by"] and len(lacking := images.loc[images["column"] == "", "source"].value_counts()):
         where = listed(f"{counted(number, 'image')} of {source}" for source, number in lacking.items())
         progress.say(f"--group-by cannot link {where}, with no {listed(settings['group_by'])}. See ingest --metadata.")
-    if kinship.cut:
+    if beside := kinship.members.loc[kinship.members["beside_cut"], "photo"].nunique():
         progress.say(
-            f"Long runs of shots were cut into blocks, parting {counted(kinship.cut, 'pair')} that look alike. "
-            "To keep a whole run together, use --group-by or `leafdata join`."
+            f"Long runs of shots were cut into blocks, and the {counted(beside, 'photo')} beside the cuts will not be "
+            "scored. To keep a whole run together, use --group-by or `leafdata join`."
         )
     return True
 
@@ -200,7 +202,7 @@ def ensure_kinship(
         progress.say(f"Ran dedupe first: {counted(len(kin), 'image')}, {photos}, {groups}.")
 
 
-def _summary(dataset: Dataset, links: pd.DataFrame, page: Path | None) -> DedupeResult:
+def _summary(dataset: Dataset, links: pd.DataFrame, evidence: Evidence, page: Path | None) -> DedupeResult:
     images, by_rule = dataset.images, links.groupby("rule").size().reindex(list(RULES), fill_value=0)
     conflicts = images[images["excluded"] == CONFLICT].sort_values("photo", kind="stable")
     return DedupeResult(
@@ -213,6 +215,6 @@ def _summary(dataset: Dataset, links: pd.DataFrame, page: Path | None) -> Dedupe
         conflicts=conflicts[["photo", "file"]]
         .assign(classes=view.classes_of(dataset, conflicts.index))
         .reset_index(names="id"),
-        leak=leak_of(images),
+        leak=leak_of(images, evidence),
         page=page,
     )

@@ -141,6 +141,8 @@ def train(
 
 
 def _opened(workspace: Location | None, keywords: TrainingKeywords, progress: Progress) -> Workspace:
+    if device := keywords.get("device"):
+        choose_devices(device)  # so that a slip stops the command before it splits
     return open_workspace(workspace, progress, "dry run" if keywords.get("dry_run") else "change")
 
 

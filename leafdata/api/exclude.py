@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from leafdata.api.check import find_faults
+from leafdata.api._findings import to_leave_out
 from leafdata.api.dedupe import ensure_kinship
 from leafdata.core.errors import LeafdataError, UsageError, suggestion
-from leafdata.core.findings import KINDS
+from leafdata.core.findings import EXCLUDABLE, KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
 from leafdata.curate.selection import SPARE
@@ -53,8 +53,7 @@ def exclude(
         ids = _with_twins(before, chosen).union(before.index[spares])
         rows = [(image, "", reason or "excluded by the user") for image in ids]
         if findings:
-            _, faults = find_faults(store, database, progress)
-            poor = faults.loc[faults["finding"].isin(findings), ["image_id", "finding"]].drop_duplicates()
+            poor = to_leave_out(store, database, findings, progress)
             rows += [(image, name, f"{name}: {reason}" if reason else name) for image, name in poor.to_numpy()]
         decisions.exclude(database, rows)
         return _changes(before, _images(store, database))
@@ -88,6 +87,8 @@ def _names_and_findings(files: Location | Sequence[Location], findings: Sequence
         raise UsageError("Name at least one file, or a finding of `leafdata check` with --finding.")
     for name in set(findings) - KINDS.keys():
         raise UsageError(f"There is no finding {name}.{suggestion(name, KINDS) or f' There are {listed(KINDS, 20)}.'}")
+    for name in set(findings) - set(EXCLUDABLE):
+        raise UsageError(f"{name} is a finding about the whole dataset, so no image can be left out for it.")
     return names, findings
 
 

@@ -130,7 +130,7 @@ def ingest(
             raise UsageError("--classes: each source names its own. To replace a source's list, ingest that one alone.")
         class_names.require_known(list(rename), labels, "--rename")
         class_names.require_known(only, [*labels, *rename.values()], "--only")
-        notes += image_metadata.record(database, options_of, bool(path_pattern))
+        notes += image_metadata.record(database, options_of, [name for name, value in given.items() if value])
         notes += [*class_names.merges(database), *class_names.warnings(database)]
         intake.admit(database)
         return IngestResult(ingested, class_names.in_use(database), notes)

@@ -7,9 +7,10 @@ from typing import Unpack
 
 import pandas as pd
 
+from leafdata.api._findings import to_leave_out
 from leafdata.api._options import TrainingKeywords, study_options
 from leafdata.api.augment import AugmentResult, augment
-from leafdata.api.check import CheckResult, check, find_faults
+from leafdata.api.check import CheckResult, check
 from leafdata.api.dedupe import DedupeResult, dedupe
 from leafdata.api.evaluate import evaluate_study
 from leafdata.api.ingest import IngestResult, ingest
@@ -157,8 +158,7 @@ def _screen(store: Workspace, recipe: Recipe, progress: Progress) -> CheckResult
     progress.say(f"Check found {found}: {checked.page}" if checked.page else f"Check found {found}.")
     if recipe.screen:
         with store.changing() as database:
-            _, faults = find_faults(store, database, progress)
-            decisions.screen(database, recipe.screen, faults[faults["finding"].isin(recipe.screen)])
+            decisions.screen(database, recipe.screen, to_leave_out(store, database, recipe.screen, progress))
             left = int((view.for_screening(store, database).images["excluded"] == "").sum())
         progress.say(f"Screened for {listed(recipe.screen, 20)}, which leaves {counted(left, 'photo')}.")
     return checked

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,21 +15,29 @@ from leafdata.core.recipe import Recipe, Splitting, load_recipe
 from leafdata.core.words import counted, listed
 from leafdata.curate.augment.quota import with_chosen_variants
 from leafdata.curate.duplicates.groups import COPY_RULES, RULES
+from leafdata.curate.scorable import AUGMENTED, told_unscored
 from leafdata.curate.selection import exclusions
-from leafdata.curate.split.splitter import CannotSplitError, Splitter, folds_scheme, holdout_scheme, take_parts
-from leafdata.workspace import freshness, metadata, steps, variants, view
+from leafdata.curate.split import gate
+from leafdata.curate.split.splitter import CannotSplitError, Splitter, folds_scheme, holdout_scheme
+from leafdata.workspace import freshness, steps, variants, view
+from leafdata.workspace import hold_out as held_out
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace, open_workspace
 
 _FAR_FROM_SHARE = 0.05
-_NO_HOLD_OUT = "The setting is remembered until `leafdata split --hold-out none`."
 _UNDOING = {"column": "dedupe --group-by none", "user": "part --undo FILE"}
 
 
 @dataclass(frozen=True)
 class SplitResult:
-    """`parts` and `folds` count groups, photos and each class's boxes; `excluded` counts images by reason."""
+    """The split as it now stands.
+
+    Attributes:
+        parts, folds: How many groups, photos and boxes of each class each has.
+        excluded, unscored: How many images are not used, and how many are only trained on, by reason.
+        moved: Each `file` that left its place in a stored `split`, and where it was `before` and is `now`.
+    """
 
     holdout: str
     ratio: str
@@ -37,6 +46,16 @@ class SplitResult:
     parts: pd.DataFrame
     folds: pd.DataFrame | None
     excluded: dict[str, int]
+    notes: list[str]
+    unscored: dict[str, int]
+    moved: pd.DataFrame
+
+
+class _Placing(NamedTuple):
+    """`no_folds` is why there are none."""
+
+    no_folds: str
+    moved: pd.DataFrame
     notes: list[str]
 
 
@@ -76,9 +95,10 @@ def split(
     with store.changing() as database:
         ensure_kinship(store, database, progress, group_by)
         settings = settings_for(database, recipe, overrides)
-        dataset = view.load(store, database)
-        no_folds = _place(database, dataset, settings, kfold is not None, fresh)
+        dataset = view.load(store, database, split=settings)
+        no_folds, moved, repairs = _place(database, dataset, settings, kfold is not None, fresh)
         dataset = view.placed(database, dataset)
+    originals = dataset.images[dataset.images["parent"] == ""]
     return SplitResult(
         settings.holdout,
         settings.ratio,
@@ -86,8 +106,10 @@ def split(
         settings.seed,
         composition(dataset, "part"),
         None if no_folds else composition(dataset, "fold"),
-        exclusions(dataset.images[dataset.images["parent"] == ""]),
-        [*_notes(dataset, settings), *([f"No folds were made. {no_folds}"] if no_folds else [])],
+        exclusions(originals),
+        [*repairs, *_notes(dataset, settings), *([f"No folds were made. {no_folds}"] if no_folds else [])],
+        exclusions(originals, "unscored"),
+        moved,
     )
 
 
@@ -102,14 +124,16 @@ def current_split(
 ) -> Dataset:
     """The dataset with every group placed. A split that is missing or out of date is made on the way."""
     ensure_kinship(store, database, progress)
-    dataset = view.load(store, database)
+    dataset = view.load(store, database, split=settings)
     unfolded = dataset.images.loc[dataset.images["scored"], "fold"].isna().any()
     last = database.step("split")
     if last == (settings.model_dump(), freshness.split_inputs(dataset)) and not (need_folds and unfolded):
         return dataset
-    no_folds = _place(database, dataset, settings, need_folds)
+    no_folds, _, repairs = _place(database, dataset, settings, need_folds)
     made = f"{settings.holdout}; {'no' if no_folds else settings.kfold} folds"
     progress.say(f"{'Brought the split up to date' if last else 'Ran split first'}: {made}.")
+    for note in repairs:
+        progress.say(note)
     return view.placed(database, dataset)
 
 
@@ -117,7 +141,7 @@ def parts_of(
     database: Database, dataset: Dataset, settings: Splitting, fold: int | None, keep_copies: bool = False
 ) -> dict[str, Dataset]:
     scheme = folds_scheme(settings, fold) if fold else holdout_scheme(settings)
-    parts = take_parts(dataset, view.slots(database, scheme), keep_copies)
+    parts = gate.take_parts(dataset, view.slots(database, scheme), database.read("cuts"), fold is None, keep_copies)
     return parts | {"train": with_chosen_variants(parts["train"], view.augment_settings(database))}
 
 
@@ -126,48 +150,54 @@ def say_if_variants_lack(database: Database, dataset: Dataset, progress: Progres
         progress.say(f"Variants are missing for {counted(lacking, 'photo')}. `leafdata augment` makes them.")
 
 
-def _place(database: Database, dataset: Dataset, settings: Splitting, need_folds: bool, fresh: bool = False) -> str:
-    """Store the placements. Returns why there are no folds, if they could not be made and were not needed."""
+def _place(
+    database: Database, dataset: Dataset, settings: Splitting, need_folds: bool, fresh: bool = False
+) -> _Placing:
+    """Store the placements. Folds that cannot be made are a fault only if they are needed."""
+    originals = dataset.images[dataset.images["parent"] == ""]
+    held_out.require_clear(database, originals, settings.hold_out)
     schemes = [holdout_scheme(settings), *(folds_scheme(settings, fold) for fold in range(settings.kfold + 1))]
     if fresh:
         steps.forget_split(database, schemes)
-    splitter = Splitter(dataset, settings, {scheme: view.slots(database, scheme) for scheme in schemes})
-    placements: dict[str, pd.Series[str]] = {}
-    no_folds = ""
+    earlier = {scheme: view.slots(database, scheme) for scheme in schemes}
+    splitter, placements, no_folds = Splitter(dataset, settings, earlier), dict[str, "pd.Series[str]"](), ""
     try:
-        placements |= splitter.holdout(_held_out(database, dataset, settings.hold_out))
+        placements |= splitter.holdout()
         placements |= splitter.folds()
     except CannotSplitError as error:
         no_folds = f"{error}{_links_of(database, dataset, error.group)}"
         if need_folds or not placements:
             raise LeafdataError(no_folds) from error
+        steps.forget_split(database, schemes[1:])  # they were for other groups
     steps.store_split(database, placements, settings, freshness.split_inputs(dataset))
-    return no_folds
+    titles = {schemes[0]: "hold-out split", schemes[1]: "folds"}
+    used = originals[originals["excluded"] == ""]
+    moves = {
+        title: _moves(used, earlier[name], placements[name]) for name, title in titles.items() if name in placements
+    }
+    notes = [
+        _told(title, moves[title], name in splitter.redrawn)
+        for name, title in titles.items()
+        if len(moves.get(title, ()))
+    ]
+    return _Placing(no_folds, pd.concat(moves, names=["split"]).reset_index("split").reset_index(drop=True), notes)
 
 
-def _held_out(database: Database, dataset: Dataset, choices: list[str]) -> pd.Index[str]:
-    images = dataset.images[dataset.images["parent"] == ""]
-    facts, chosen = metadata.table(database, images).assign(source=images["source"]), pd.Series(False, images.index)
-    for choice in choices:
-        column, value = (
-            choice.split("=", 1) if "=" in choice and choice not in set(facts["source"]) else ("source", choice)
-        )
-        if (values := facts.get(column.strip().lower())) is None:
-            raise LeafdataError(
-                f"--hold-out {choice}: there is no such column, only {listed(facts.columns, 20)}. {_NO_HOLD_OUT}"
-            )
-        if not (fitting := values.str.casefold() == value.strip().casefold()).any():
-            known = listed(sorted(values.dropna().unique()), 20)
-            raise LeafdataError(f"--hold-out {choice}: no image has that {column}. There are {known}. {_NO_HOLD_OUT}")
-        # A photo whose neighbours have a value, and which has none, may well be from the place that is held out.
-        unknown = values.isna() & values.notna().groupby(images["source"]).transform("any") & (images["excluded"] == "")
-        if unknown.any():
-            raise LeafdataError(
-                f"--hold-out {choice}: there is no {column} for {listed(images.loc[unknown, 'file'], 3)}. "
-                "Give them one and ingest again, or exclude them."
-            )
-        chosen |= fitting
-    return images.index[chosen]
+def _moves(images: pd.DataFrame, before: pd.Series[str], now: pd.Series[str]) -> pd.DataFrame:
+    table = images[["file"]].assign(before=images["sha256"].map(before), now=images["sha256"].map(now)).dropna()
+    return table[table["before"] != table["now"]]
+
+
+def _told(title: str, moves: pd.DataFrame, redrawn: bool) -> str:
+    def named(slot: str) -> str:
+        return f"fold {slot}" if slot.isdigit() else slot
+
+    ways = moves.groupby(["before", "now"]).size().sort_values(ascending=False, kind="stable").reset_index()
+    told = listed((f"{number:,} from {named(before)} to {named(now)}" for before, now, number in ways.to_numpy()), 4)
+    return (
+        f"The groups or the photos to score have changed, so leafdata {'redrew' if redrawn else 'repaired'} the stored "
+        f"{title}. {counted(len(moves), 'photo')} moved: {told}."
+    )
 
 
 def _links_of(database: Database, dataset: Dataset, group: str) -> str:
@@ -191,7 +221,10 @@ def _notes(dataset: Dataset, settings: Splitting) -> Iterator[str]:
                 else "Too few groups to reach"
             )
             yield f"{cause} every {where}: {listed(rare, 10)}."
-    shares = scored.images["part"].value_counts(normalize=True).reindex(PARTS, fill_value=0)
+    counting = dataset.images["scored"] | (dataset.images["unscored"] == AUGMENTED) & (dataset.images["parent"] == "")
+    shares = (
+        dataset.images.loc[counting, "part"].replace("", None).value_counts(normalize=True).reindex(PARTS, fill_value=0)
+    )
     if settings.keep_original:
         files = dataset.images[(dataset.images["parent"] == "") & (dataset.images["published_part"] != "")]
         now = files["group"].map(scored.images.groupby("group")["part"].first()).dropna()
@@ -199,7 +232,5 @@ def _notes(dataset: Dataset, settings: Splitting) -> Iterator[str]:
         yield f"Moved {moved:,} of the {counted(len(files), 'image')} in the sources' own split."
     elif not settings.hold_out and (shares - list(settings.shares)).abs().max() > _FAR_FROM_SHARE:
         ratio = ":".join(f"{share:.0%}" for share in shares)
-        yield f"Whole groups, which stay where they are placed, allow only {ratio} of the scored photos."
-    images = dataset.images
-    if unscored := int(((images["parent"] == "") & (images["excluded"] == "") & ~images["scored"]).sum()):
-        yield f"Never scored: {counted(unscored, 'photo')} with derived boxes or from a --train-only source."
+        yield f"Whole groups, which stay where they are placed, allow only {ratio} of the photos."
+    yield from told_unscored(dataset.images[dataset.images["parent"] == ""])

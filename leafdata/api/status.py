@@ -13,8 +13,6 @@ from leafdata.workspace import freshness, metadata, view
 from leafdata.workspace.migrations import format_version
 from leafdata.workspace.store import Location, open_workspace
 
-_UNPLACED = "unplaced"
-
 
 @dataclass(frozen=True)
 class StatusResult:
@@ -60,7 +58,7 @@ def status(*, workspace: Location | None = None) -> StatusResult:
         store.folder,
         format_version(),
         sources.assign(**sizes).reset_index(),
-        composition(dataset, "part"),
+        composition(dataset, "part", "unused" if steps["split"] == "up to date" else "unplaced"),
         len(dataset.images) - len(originals.images),
         pd.DataFrame({"images": facts.count(), "values": facts.nunique()}).reset_index(names="column"),
         exclusions(originals.images),
@@ -70,12 +68,15 @@ def status(*, workspace: Location | None = None) -> StatusResult:
     )
 
 
-def composition(dataset: Dataset, by: Literal["part", "fold"]) -> pd.DataFrame:
-    """The photos in use. Rows are named by `counted` (groups, photos, backgrounds or boxes) and `class`."""
+def composition(dataset: Dataset, by: Literal["part", "fold"], neither: str = "unused") -> pd.DataFrame:
+    """The photos in use. Rows are named by `counted` (groups, photos, backgrounds or boxes) and `class`.
+
+    `neither` heads those in no part, such as one that is never scored and whose group does not train.
+    """
     images = dataset.images
     used = dataset.where(images["scored"] if by == "fold" else (images["parent"] == "") & (images["excluded"] == ""))
-    slot = "fold " + used.images["fold"].astype("str") if by == "fold" else used.images["part"].replace("", _UNPLACED)
-    order = [name for name in (*PARTS, _UNPLACED) if (slot == name).any()]
+    slot = "fold " + used.images["fold"].astype("str") if by == "fold" else used.images["part"].replace("", neither)
+    order = [name for name in (*PARTS, neither) if (slot == name).any()]
     columns = order or sorted(slot.unique(), key=lambda name: (len(name), name))
     photos = {
         ("groups", ""): used.images["group"].replace("", None).groupby(slot).nunique(),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from leafdata.cli.lines import Lines, Next, Note, quoted
+from leafdata.core.findings import KINDS
 from leafdata.core.words import counted, listed
 from leafdata.report.tables import Table
 
@@ -104,9 +105,13 @@ def remove(result: RemoveResult) -> Lines:
 
 
 def check(result: CheckResult) -> Lines:
+    from leafdata.curate.quality import shortcuts
+
     if len(result.summary):
         touched = result.summary["classes"].map(lambda number: f"{number:,}" if number else "")
         yield _table(f"Findings in {counted(result.images, 'image')}", result.summary.assign(classes=touched), 2)
+        if told := shortcuts.told(result.shortcuts):
+            yield Note(f"{told} {KINDS['shortcut'].advice}")
         yield "Nothing was removed. `leafdata exclude --finding NAME` leaves images out, and `include` takes them back."
     else:
         yield f"Nothing was found in {counted(result.images, 'image')}."
@@ -137,6 +142,8 @@ def regroup(result: RegroupResult) -> Lines:
 
 def audit(result: AuditResult) -> Lines:
     yield from (Note(sentence, "bold") for sentence in result.sentences)
+    if len(rules := result.pairs["rule"].value_counts()):
+        yield f"Pairs by rule: {listed((f'{number:,} {rule}' for rule, number in rules.items()), 20)}."
     if result.unreadable:
         yield Note(f"Left out: {counted(len(result.unreadable), 'file')}.")
         yield from _first_of(result.unreadable, "--json")

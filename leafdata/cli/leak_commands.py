@@ -31,11 +31,16 @@ def audit(
     progress: Progress,
     sources: Annotated[list[Path], Argument(help="Folders or zips.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="The page of pairs; by default audit.html.")] = None,
-    fail_on_leak: Annotated[bool, Option("--fail-on-leak", help="Exit 1 if anything leaks or overlaps.")] = False,
+    fail_on_leak: Annotated[
+        bool, Option("--fail-on-leak", help="Exit 1 if anything leaks or overlaps, or no split is found.")
+    ] = False,
+    without: Annotated[list[str] | None, Option(metavar="RULE", help="Turn a rule off. Repeatable.")] = None,
     encoding: EncodingOption = None,
 ) -> object:
     """Measure how much of a dataset's own split leaks. It needs no workspace."""
-    return leafdata.audit(sources, out=out or ".", fail_on_leak=fail_on_leak, encoding=encoding, progress=progress)
+    return leafdata.audit(
+        sources, out=out or ".", fail_on_leak=fail_on_leak, encoding=encoding, without=without or (), progress=progress
+    )
 
 
 @command(app, _PANEL)

@@ -30,7 +30,7 @@ IMAGE_COLUMNS = {
     "stem": "Its name without what exporters and augmenters add to it.",
     "rewritten": "Whether something was added, and the stem is special enough to trust without the pixels.",
     "augmented": "Whether its name or its source says that the picture was altered before it was ingested.",
-    "leaf": "The leaf, or the run of consecutive shots, that a PlantVillage name tells.",
+    "leaf": "The leaf that PlantVillage's own map gives it.",
     "video": "For a still from a video, what its name shares with the other stills.",
     "frame": "The number of that still.",
     "problem": "Why its source no longer gives it.",
@@ -39,14 +39,17 @@ IMAGE_COLUMNS = {
     "group": "The id that it shares with all photos of its subject.",
     "view": "Its rank among the crops of its photo; 0 is the widest.",
     "padded": "Whether it has a blank border that another copy lacks.",
+    "beside_cut": "Whether it lies next to a place where a long run of shots was cut into two groups.",
     # What the user decided.
     "train_only": "Whether its source was ingested with --train-only.",
     "keep_derived": "Whether its source was ingested with --keep-derived.",
     "reason": "Why the user excluded it.",
     "picked": "Whether the user included it against a rule.",
+    "held_out": "Whether --hold-out names it for the test part.",
     # What follows from those.
     "derived": "Whether it has a box that nobody drew.",
     "excluded": "Why it is not used, by a rule or by the user's `reason`.",
+    "unscored": "Why it is only trained on, if it is in use.",
     "scored": "Whether it may be in a val or test part.",
     "part": "Where it is used in the hold-out split.",
     "fold": "The fold, from 1, in which it is tested. It is missing for one that never is.",
@@ -58,6 +61,7 @@ IMAGE_COLUMNS = {
 
 # What an image table also has while it is sorted into groups.
 GROUPING_COLUMNS = {
+    "signature": "What its leaf looks like from any side, in hexadecimal. Only a leaf on a plain backdrop has one.",
     "column": "Its values in the metadata columns of --group-by. Images that agree are one group.",
     "joined": "The id that it shares with those that the user has joined it to.",
     "camp": "The id that it shares with those that the user has parted from the rest. No link leaves a camp.",

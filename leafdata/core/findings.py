@@ -19,7 +19,7 @@ KINDS = {
     "underexposed": Kind("Under-exposed", "The labelled region is much darker than in the source's other photos."),
     "colour-cast": Kind("Colour cast", "The labelled region and the highlights are both tinted the same way."),
     "tiny": Kind("Tiny", "The photo is far smaller than the source's others."),
-    "redundant": Kind("Redundant shots", "Each is nearly the same as a sharper shot, which is not listed."),
+    "redundant": Kind("Redundant shots", "Each is nearly the same as a better shot, which is not listed."),
     "conflict": Kind("Copies that disagree", "These are set aside until `leafdata include FILE` picks one of each."),
     "repeated-box": Kind("Repeated boxes", "Two boxes mark one thing, so a perfect detector would miss one."),
     "sliver": Kind("Slivers", "Boxes this thin are usually a slip of the mouse, or what a crop left over."),
@@ -32,7 +32,14 @@ KINDS = {
         "Lesions in one source, whole leaves in another", "One name for two tasks teaches both badly.", True
     ),
     "single-source": Kind("Classes from one source only", "A model may learn that source's look instead.", True),
+    "shortcut": Kind(
+        "Shortcuts to the class",
+        "A model can learn that in place of the symptoms, so the scores may overstate how it does on new photos. "
+        "Test it on photos from elsewhere, with `leafdata eval --on`.",
+        True,
+    ),
 }
+EXCLUDABLE = [name for name in KINDS if name != "shortcut"]  # that is a fault of the whole dataset
 ABOUT_PIXELS = ("blur", "overexposed", "underexposed", "colour-cast", "tiny")  # no label can mend these
 
 COLUMNS = ["finding", "image_id", "class", "detail", "severity", *CORNERS]

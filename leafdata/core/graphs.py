@@ -1,6 +1,6 @@
 """Joins things that are linked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ def components(names: pd.Index[str], links: pd.DataFrame) -> NDArray[np.int64]:
     return csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
-def bounded_merges(sizes: list[int], pairs: Iterable[tuple[int, int]], limit: int) -> Iterator[bool]:
-    """Merge the sets of each pair in turn, unless that would pass the limit, and say whether they are one."""
+def bounded_merges(sizes: list[int], pairs: Iterable[tuple[int, int, int]]) -> list[int]:
+    """Merge the two sets of each pair in turn, unless that would pass the pair's limit. Returns where each set ends."""
     parent, sizes = list(range(len(sizes))), sizes.copy()
 
     def root(member: int) -> int:
@@ -25,9 +25,19 @@ def bounded_merges(sizes: list[int], pairs: Iterable[tuple[int, int]], limit: in
             member = parent[member]
         return member
 
-    for pair in pairs:
+    for *pair, limit in pairs:
         small, large = sorted(map(root, pair), key=sizes.__getitem__)
-        allowed = small == large or sizes[small] + sizes[large] <= limit
-        if allowed and small != large:
+        if small != large and sizes[small] + sizes[large] <= limit:
             parent[small], sizes[large] = large, sizes[small] + sizes[large]
-        yield allowed
+    return list(map(root, range(len(sizes))))
+
+
+def chained(keys: pd.Series[str]) -> pd.DataFrame:
+    """A link from the first name of each key to each of the others."""
+    names = keys.index.to_series().astype("str")
+    first = names.groupby(keys).transform("first")
+    return pd.DataFrame({"first": first, "second": names})[first != names]
+
+
+def both_ways(links: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([links, links.rename(columns={"first": "second", "second": "first"})], ignore_index=True)

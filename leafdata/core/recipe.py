@@ -145,10 +145,12 @@ class Recipe(_Section):
     @classmethod
     def _known_findings(cls, findings: list[str]) -> list[str]:
         if findings:
-            from leafdata.core.findings import KINDS
+            from leafdata.core.findings import EXCLUDABLE
 
-            for name in set(findings) - KINDS.keys():
-                raise ValueError(f"{name} is not among the findings of check: {listed(KINDS, 20)}")
+            for name in set(findings) - set(EXCLUDABLE):
+                raise ValueError(
+                    f"{name} is not among the findings of check that can be screened out: {listed(EXCLUDABLE, 20)}"
+                )
         return findings
 
     def with_settings(self, settings: Mapping[str, object]) -> Recipe:

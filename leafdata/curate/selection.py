@@ -1,4 +1,4 @@
-"""Which images are used, which of those are scored, and the reason for each that is not."""
+"""Which images are used, and the reason for each that is not."""
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ LESION_SHARE = 0.2  # a class whose median box covers less of its photo does not
 
 
 def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
-    """The columns `derived`, `excluded` and `scored` for ingested images.
+    """The columns `derived` and `excluded` for ingested images.
 
     `boxes` has no `class` where that is dropped. An image's `reason` and `picked` are the user's word.
     """
@@ -34,15 +34,12 @@ def select(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     copies = copies[copies.duplicated("photo", keep=False)]
     exclude(images["photo"].isin(_in_conflict(copies, kept)), CONFLICT)
     exclude(pd.Series(images.index.isin(_spares(copies)), images.index), SPARE)
-
-    scorable = (excluded == "") & ~images["train_only"]
-    any_drawn = bool((scorable & _has(images, kept[~kept["derived"]])).any())
-    return pd.DataFrame({"derived": derived, "excluded": excluded, "scored": scorable & ~(derived & any_drawn)})
+    return pd.DataFrame({"derived": derived, "excluded": excluded})
 
 
-def exclusions(images: pd.DataFrame) -> dict[str, int]:
-    """How many are not used, by reason."""
-    reasons = images.loc[images["excluded"] != "", "excluded"]
+def exclusions(images: pd.DataFrame, column: str = "excluded") -> dict[str, int]:
+    """How many are not used, or else not scored, by reason."""
+    reasons = images.loc[images[column] != "", column]
     return {str(reason): number for reason, number in reasons.value_counts().items()}
 
 
@@ -61,15 +58,19 @@ def _lesion_classes(images: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
     return list(typical.index[typical < LESION_SHARE])
 
 
+def class_sets(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.Series[str]:
+    """For each image a text that is the same for those with the same classes."""
+    named = (
+        boxes.loc[boxes["image_id"].isin(images.index), ["image_id", "class"]].drop_duplicates().sort_values("class")
+    )
+    return (named["class"] + "\n").groupby(named["image_id"]).sum().reindex(images.index, fill_value="")
+
+
 def _in_conflict(copies: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
     """Photos whose copies of one view, of the best kind that there is, do not all have the same classes."""
     rank = copies["unpicked"] * 2 + copies["derived"]
     rivals = copies[(rank == rank.groupby(copies["photo"]).transform("min")) & copies["unpicked"]]
-    named = (
-        boxes.loc[boxes["image_id"].isin(rivals.index), ["image_id", "class"]].drop_duplicates().sort_values("class")
-    )
-    classes = (named["class"] + "\n").groupby(named["image_id"]).sum().reindex(rivals.index, fill_value="")
-    opinions = classes.groupby([rivals["photo"], rivals["view"]]).transform("nunique")
+    opinions = class_sets(rivals, boxes).groupby([rivals["photo"], rivals["view"]]).transform("nunique")
     return list(rivals.loc[opinions > 1, "photo"])
 
 

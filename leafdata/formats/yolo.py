@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -126,15 +127,19 @@ def parse_class_list(text: str, path: Path) -> list[str]:
         raise LeafdataError(f"{path} is not a list of class names. Mend it, or pass --encoding.") from error
 
 
-def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
-    # Only `names` is parsed: the paths are another machine's, and "D:\Users" in quotes is not even YAML.
+def yaml_entry(text: str, key: str) -> Any:
+    """The value of one key, or None. The file as a whole may be no YAML, as with "D:\\Users" in quotes."""
     block = re.search(
-        r"^['\"]?names['\"]?[ \t]*:.*(\n([ \t#\]}'\"-].*|$))*", "\n".join(text.splitlines()), re.MULTILINE
+        rf"^['\"]?{key}['\"]?[ \t]*:.*(\n([ \t#\]}}'\"-].*|$))*", "\n".join(text.splitlines()), re.MULTILINE
     )
-    if not block:
-        return None
+    # This loader keeps a class called `no` as text.
+    return dict(yaml.load(block[0].expandtabs(), yaml.BaseLoader)).get(key) if block else None
+
+
+def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
     try:
-        names = yaml.load(block[0].expandtabs(), yaml.BaseLoader)["names"]  # so that a class `no` stays text
+        if (names := yaml_entry(text, "names")) is None:
+            return None
         if names and isinstance(names, str):
             raise ValueError("it is neither a list nor a map")
         pairs = names.items() if isinstance(names, dict) else enumerate(names)

@@ -8,7 +8,7 @@ from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.words import counted, listed
-from leafdata.curate import selection
+from leafdata.curate import scorable, selection
 from leafdata.detectors.revisions import revisions
 from leafdata.study.record import ImageCounts, Origin, Study
 from leafdata.workspace import view
@@ -27,7 +27,7 @@ def account_of(database: Database, dataset: Dataset) -> ImageCounts:
     return ImageCounts(
         images=len(images),
         unused=selection.exclusions(images),
-        derived=int((images["derived"] & (images["excluded"] == "") & ~images["scored"]).sum()),
+        derived=int((images["derived"] & images["unscored"].isin([scorable.DERIVED, scorable.TRAIN_ONLY])).sum()),
         grouped_by=view.dedupe_settings(database)["group_by"],
     )
 

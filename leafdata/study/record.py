@@ -30,7 +30,9 @@ from leafdata.workspace.store import Workspace
 
 type Command = Literal["train", "eval"]
 
-_IMAGE_COLUMNS = ["source", "source_path", "sha256", "suffix", "width", "height", "group"]
+ALTERATION, UNALTERED = "augmentation", "unaltered"  # a column to slice by, and one of its values
+
+_IMAGE_COLUMNS = ["source", "source_path", "sha256", "suffix", "width", "height", "group", "augmented"]
 _BOX_COLUMNS = ["image_id", "class", *CORNERS, "derived", "difficult", "crowd"]
 _ADVICE_OF_FORMAT_1 = re.compile(
     r" (`leafdata ingest` says why|For the weights: --pre|If that was done inside the b).*"
@@ -201,7 +203,12 @@ def save_study(
     images, boxes = pd.DataFrame(), pd.DataFrame()
     for asked in (job.to_predict for job in by_fold.values()):
         new = asked.where(~asked.images.index.to_series().isin(images.index))
-        images, boxes = pd.concat([images, new.images[_IMAGE_COLUMNS]]), pd.concat([boxes, new.boxes[_BOX_COLUMNS]])
+        images, boxes = (
+            pd.concat([images, new.images.reindex(columns=_IMAGE_COLUMNS, fill_value=False)]),
+            pd.concat([boxes, new.boxes[_BOX_COLUMNS]]),
+        )
+    if not images["augmented"].any():  # so that a study which format 1 stored keeps its name
+        images = images.drop(columns="augmented")
     sizes = {split.fold: split.model_dump(include={"train_photos", "train_variants"}) for split in trained_on}
     record = StudyRecord(
         made=datetime.now(UTC),
@@ -306,4 +313,6 @@ class ReportContext(BaseModel):
     def facts(self, images: pd.DataFrame) -> pd.DataFrame:
         """The columns to slice these images by."""
         table = pd.DataFrame(self.metadata, images.index, dtype="str")
+        if "augmented" in images and images["augmented"].nunique() > 1:
+            table[ALTERATION] = images["augmented"].map({False: UNALTERED, True: "augmented"})
         return table.assign(source=images["source"]) if images["source"].nunique() > 1 else table

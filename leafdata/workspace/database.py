@@ -14,6 +14,7 @@ from leafdata.core.errors import LeafdataError
 _TYPES = {"TEXT": "str", "INTEGER": "int64", "REAL": "float64"}
 _FLAGS = {
     "train_only", "keep_derived", "plain", "rewritten", "augmented", "derived", "difficult", "crowd", "padded", "alone",
+    "beside_cut",
 }  # fmt: skip
 
 

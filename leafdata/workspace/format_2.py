@@ -1,4 +1,4 @@
-"""The step from format 1 to 2: who gave each exclusion and each metadata value, and which files are leafdata's own."""
+"""The step from format 1 to 2: who gave each exclusion and metadata value, cuts in runs, and leafdata's own files."""
 
 import re
 import sqlite3
@@ -27,6 +27,12 @@ CREATE TABLE inclusions (
 );
 ALTER TABLE metadata ADD COLUMN origin TEXT NOT NULL DEFAULT '';
 CREATE TABLE pixels (sha256 TEXT PRIMARY KEY, digest TEXT NOT NULL) WITHOUT ROWID;
+
+ALTER TABLE kinship ADD COLUMN beside_cut INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE searched ADD COLUMN signature TEXT NOT NULL DEFAULT '';
+CREATE TABLE cuts (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL, likeness REAL);
+-- The numbers in a PlantVillage name are now read from its stem.
+UPDATE images SET leaf = '' WHERE leaf GLOB '* * [0-9]*' AND leaf NOT LIKE '%:::%';
 """
 
 # Format 1 kept no record, so its files are known by the exact names that it gave, each of which holds a hash.

@@ -26,7 +26,9 @@ def dedupe_inputs(images: pd.DataFrame) -> str:
 
 def split_inputs(dataset: Dataset) -> str:
     originals = dataset.images[dataset.images["parent"] == ""]
-    return _of_columns(originals.assign(used=originals["excluded"] == ""), "sha256", "group", "used", "scored")
+    return _of_columns(
+        originals.assign(used=originals["excluded"] == ""), "sha256", "group", "used", "unscored", "held_out"
+    )
 
 
 def state(database: Database, step: str, inputs: str) -> State:

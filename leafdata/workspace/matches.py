@@ -13,7 +13,7 @@ from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import cache_file, small_file
 from leafdata.workspace.store import Workspace
 
-_METHOD = 3  # raise it when the search finds copies that it missed before
+_METHOD = 4  # raise it when the search finds kin that it missed before
 
 
 def forget_outdated_search(database: Database) -> bool:
@@ -24,6 +24,10 @@ def forget_outdated_search(database: Database) -> bool:
             database.delete(table)
         database.record_step("dedupe", view.dedupe_settings(database), "")
     return outdated
+
+
+def sketch_cache(store: Workspace) -> DiskCache:
+    return DiskCache(cache_file(store.cache, f"sketches-{_METHOD}.sqlite"))
 
 
 def current_matches(store: Workspace, database: Database, images: pd.DataFrame, progress: Progress) -> pd.DataFrame:
@@ -37,17 +41,25 @@ def current_matches(store: Workspace, database: Database, images: pd.DataFrame, 
         return matches
     if not searched:
         database.record_step("search", {"method": _METHOD}, "")
+    signatures = database.read("searched").set_index("sha256")["signature"].to_dict()
     if new := hashes - searched:
-        from leafdata.curate.duplicates.features import sketch
+        from leafdata.curate.duplicates.features import signature_of, sketch
         from leafdata.curate.duplicates.search import search
 
-        with DiskCache(cache_file(store.cache, f"sketches-{_METHOD}.sqlite")) as sketches:
+        with sketch_cache(store) as sketches:
             by_hash = {file["sha256"]: file for file in rows(files)}
             sketches.fill(by_hash, partial(small_file, store.cache), sketch, "Sketching", progress)
             matches = search(sketches, lineage_by_hash(images), new, matches, progress).drop_duplicates(
                 ["first", "second"]
             )
-    for table, content in (("matches", matches), ("searched", files[["sha256"]])):
+            signatures |= {name: signature_of(sketches[name]) for name in new}
+    done = files[["sha256"]].assign(signature=files["sha256"].map(signatures))
+    for table, content in (("matches", matches), ("searched", done)):
         database.delete(table)
         database.write(table, content)
     return matches
+
+
+def with_signatures(database: Database, images: pd.DataFrame) -> pd.DataFrame:
+    """The images must have been searched."""
+    return images.join(database.read("searched").set_index("sha256"), on="sha256")

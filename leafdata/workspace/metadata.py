@@ -14,20 +14,26 @@ from leafdata.workspace.database import Database
 _PATTERN = "pattern"
 
 
-def record(database: Database, options_of: Mapping[str, ReadOptions], pattern_is_new: bool) -> list[str]:
-    """Store the metadata of these sources' images, and return notes on what changed and what did not fit."""
+def record(database: Database, options_of: Mapping[str, ReadOptions], new: Collection[str]) -> list[str]:
+    """Store the metadata of these sources' images, and return notes on what changed and what did not fit.
+
+    The options that are `new`, and not just remembered, must fit some image.
+    """
     if not any(options.path_pattern or options.metadata for options in options_of.values()):
         return []
     images, before, notes = database.read("images", problem="").set_index("id"), database.read("metadata"), list[str]()
     files, sharing = images["source"] + "/" + images["source_path"], dict[tuple[str, str | None], list[str]]()
     for source, options in options_of.items():
         if options.path_pattern:
-            notes += _record_pattern(database, options.path_pattern, files[images["source"] == source], pattern_is_new)
+            notes += _record_pattern(
+                database, options.path_pattern, files[images["source"] == source], "path_pattern" in new
+            )
         if options.metadata:
             sharing.setdefault((options.metadata, options.encoding), []).append(source)
     for (path, encoding), sources in sharing.items():
         if Path(path).is_file():
-            notes += _record_sheet(database, read_sheet(Path(path), encoding), files[images["source"].isin(sources)])
+            own = files[images["source"].isin(sources)]
+            notes += _record_sheet(database, read_sheet(Path(path), encoding), own, "metadata" in new)
         else:
             notes.append(f"{path} is gone, so new images have no metadata from it. Name it again with --metadata.")
     both = before.merge(database.read("metadata"), "left", ["image_id", "key"])
@@ -45,12 +51,12 @@ def _record_pattern(database: Database, pattern: str, files: pd.Series[str], mus
         yield f"The path pattern does not fit {counted(len(unfit), 'image')}: {listed(unfit, 3)}."
 
 
-def _record_sheet(database: Database, sheet: Sheet, files: pd.Series[str]) -> Iterator[str]:
+def _record_sheet(database: Database, sheet: Sheet, files: pd.Series[str], must_fit: bool) -> Iterator[str]:
     values, unmatched = from_sheet(sheet, files)
-    if values.empty:
+    if must_fit and values.empty:
         raise LeafdataError(f"{sheet.path} names none of the images, such as {files.iloc[0]}.")
     _replace(database, files.index, values, sheet.path.name, {key for _, _, cells in sheet.rows for key in cells})
-    if unmatched:
+    if unmatched and len(values):
         yield f"{sheet.path.name}: no image for {counted(len(unmatched), 'row')}: {listed(unmatched, 3)}."
     if lacking := sorted(files.drop(index=values["image_id"].unique())):
         yield f"{sheet.path.name}: no row for {counted(len(lacking), 'image')}: {listed(lacking, 3)}."

@@ -97,10 +97,14 @@ CREATE TABLE kinship (
     photo TEXT NOT NULL,
     "group" TEXT NOT NULL,
     "view" INTEGER NOT NULL,     -- within the photo; 0 is the widest
-    padded INTEGER NOT NULL
+    padded INTEGER NOT NULL,
+    beside_cut INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE links (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL, likeness REAL);
+
+-- The pairs that lie in two groups only because one group would have been too large.
+CREATE TABLE cuts (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL, likeness REAL);
 
 -- The user's word on kinship. Images with one `joined` are one group, and no link leaves a `camp`.
 CREATE TABLE rulings (
@@ -111,7 +115,7 @@ CREATE TABLE rulings (
 );
 
 -- The pictures that have been searched for, and what they matched. Both are by content hash.
-CREATE TABLE searched (sha256 TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE searched (sha256 TEXT PRIMARY KEY, signature TEXT NOT NULL DEFAULT '') WITHOUT ROWID;
 
 CREATE TABLE matches (
     first TEXT NOT NULL,

@@ -14,8 +14,9 @@ def store_check_size(database: Database, imgsz: int) -> None:
 
 def store_groups(database: Database, kinship: Kinship, settings: dict[str, list[str]], inputs: str) -> None:
     database.write("kinship", kinship.members.reset_index(names="image_id"))
-    database.delete("links")
-    database.write("links", kinship.links)
+    for table, pairs in (("links", kinship.links), ("cuts", kinship.cuts)):
+        database.delete(table)
+        database.write(table, pairs)
     database.record_step("dedupe", settings, inputs)
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.recipe import Augmentation, Splitting
-from leafdata.curate import selection
+from leafdata.curate import scorable, selection
 from leafdata.curate.augment.quota import with_chosen_variants
-from leafdata.curate.split import splitter
-from leafdata.workspace import metadata
+from leafdata.curate.split import gate, splitter
+from leafdata.workspace import hold_out, metadata
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace, stored_paths
 
@@ -32,7 +32,8 @@ def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
     reasons = database.read("exclusions").sort_values("reason").groupby("image_id")["reason"].agg("; ".join)
     return (
         images.join(database.read("sources").set_index("name")[["train_only", "keep_derived"]], on="source")
-        .fillna({"photo": "", "group": "", "view": 0, "padded": False})
+        .fillna({"photo": "", "group": "", "view": 0, "padded": False, "beside_cut": False})
+        .astype({"beside_cut": bool})
         .assign(
             reason=reasons.reindex(images.index, fill_value=""),
             picked=images.index.isin(database.read("picks")["image_id"]),
@@ -78,11 +79,15 @@ def classes_of(dataset: Dataset, ids: pd.Index[str]) -> list[str]:
     return [", ".join(sorted(classes.get(image, ["background"]))) for image in ids]
 
 
-def load(workspace: Workspace, database: Database, outlines: bool = False) -> Dataset:
-    """Every ingested image and every variant, excluded ones too. Outlines are large, so they come only on request."""
+def load(workspace: Workspace, database: Database, outlines: bool = False, split: Splitting | None = None) -> Dataset:
+    """Every ingested image and every variant, excluded ones too. Outlines are large, so they come only on request.
+
+    `split` is for settings that are not stored yet.
+    """
     images, names, without = _curated(workspace, database), database.read("classes"), [] if outlines else ["outline"]
     boxes = _named(database.read("boxes", without), images, names)
-    images = _as_originals(images, boxes)
+    held_out = hold_out.named_by(database, images, (split or split_settings(database) or Splitting()).hold_out)
+    images = _as_originals(images.assign(held_out=held_out), boxes)
     variants = _variants(workspace, database, images)
     if len(variants):
         images = pd.concat([images, variants])
@@ -97,11 +102,14 @@ def source_alone(workspace: Workspace, database: Database, source: str) -> Datas
     images = _curated(workspace, database).query("source == @source")
     boxes = _named(database.read("boxes", ["outline"]), images, database.read("classes"))
     boxes = boxes[boxes["image_id"].isin(images.index)]
+    images = images.assign(held_out=False, beside_cut=False)  # no training set lies across its cuts
     return Dataset(_as_originals(images, boxes), boxes[boxes["class"].notna()], ())
 
 
 def _as_originals(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.DataFrame:
     images = images.join(selection.select(images, boxes))
+    unscored = scorable.unscored(images, boxes[boxes["class"].notna()])
+    images = images.assign(unscored=unscored, scored=(images["excluded"] == "") & (unscored == ""))
     return images.assign(parent="", number=0, name=images["source_path"], original_sha256=images["sha256"])
 
 
@@ -142,9 +150,10 @@ def slots(database: Database, scheme: str) -> pd.Series[str]:
 def placed(database: Database, dataset: Dataset) -> Dataset:
     """With `part` and `fold`, which say where an image is used, and so are empty for one that is not."""
     images, settings = dataset.images, split_settings(database) or Splitting()
-    part = images["original_sha256"].map(slots(database, splitter.holdout_scheme(settings)))
-    fold = images["original_sha256"].map(slots(database, splitter.folds_scheme(settings)))
-    used = images["scored"] | ((images["excluded"] == "") & (part == "train"))
+    part = gate.sound_slots(images, slots(database, splitter.holdout_scheme(settings)), holding_out=True)
+    fold = gate.sound_slots(images, slots(database, splitter.folds_scheme(settings)), holding_out=False)
+    near = gate.near_scored(images, images["scored"] & part.isin(["val", "test"]), database.read("cuts"))
+    used = (images["excluded"] == "") & (images["scored"] & (part != "train") | (part == "train") & ~near)
     if (images["parent"] != "").any():
         train = with_chosen_variants(dataset.where(used & (part == "train")), augment_settings(database))
         used &= (images["parent"] == "") | images.index.isin(train.images.index)

@@ -144,7 +144,7 @@ def test_only_what_is_missing_is_made_and_what_is_stale_goes():
         ("augment: {transforms: [OneOf: {transforms: [Blur: {limit: 3}]}]}", "Blur takes no argument limit"),
         ("augment: {transforms: [Normalize]}", "no 8-bit colour picture"),
         ("augment: {transforms: [Mosaic]}", "one photo alone"),
-        ("augment: {copies: 2}", "no transforms"),
+        ("augment: {copies: 2, transforms: []}", "no transforms"),
         ("train: {epochs: 3}\ntrain: {batch: 2}", "line 2 .*train is given twice"),
         ("screen: [blurry]", "blurry is not among the findings"),
         ("augment: {copys: 2}", "no key augment.copys. Did you mean augment.copies"),

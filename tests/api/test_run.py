@@ -5,6 +5,7 @@ import pytest
 from helpers.datasets import by_path, encoded, field, run, write
 from helpers.networks import stock_checkpoint
 from helpers.photos import blurred, scene, source
+from helpers.studies import MINE, TINY, own_model
 from PIL import Image
 
 import leafdata
@@ -66,10 +67,12 @@ def test_a_recipe_screens_and_the_next_one_undoes_that():
     again.paste((250, 250, 250), (150, 150, 170, 165))
     folder = source({"soft": blurred})
     write(folder, {"again.jpg": encoded(again, quality=90), "again.xml": (folder / "good3.xml").read_text()})
-    leafdata.run("yolo-sew", folder, dry_run=True, device="cpu")
+    own_model()
+    quick = {"models": [MINE], "settings": {"augment.copies": 0}, **TINY}
+    leafdata.run("yolo-sew", folder, **quick)
     screened = {path: reason.split(":")[0] for path, reason in by_path("excluded").items() if reason}
     assert screened in ({"soft.jpg": "blur", twin: "redundant"} for twin in ("again.jpg", "good3.jpg"))
-    leafdata.run("cfnet-yolo", dry_run=True, device="cpu")
+    leafdata.run("cfnet-yolo", **quick)
     assert set(by_path("excluded").values()) == {""}
 
 

@@ -26,8 +26,11 @@ def test_groups_stay_whole_and_folds_partition_them():
         if fold:
             tested += parts["test"]
             assert parts["test"] == {Path(path).stem for path, at in by_path("fold").items() if at == str(fold)}
-            assert len(parts["val"]) == 9
-    assert len(tested) == len(set(tested)) == 99
+            assert len(parts["val"]) == 4
+            assert len(parts["train"]) == sum(
+                1 + int(leaf[5:]) % 3 for leaf in {n.split("_jpg")[0] for n in parts["train"]}
+            )
+    assert len(tested) == len({name.split("_jpg")[0] for name in tested}) == 50
 
 
 @pytest.mark.slow
@@ -142,7 +145,7 @@ def test_too_few_groups():
 
 
 def part_of_leaf():
-    return {int(path.split("_")[1]): part for path, part in by_path("part").items()}
+    return {int(path.split("_")[1]): part for path, part in by_path("part").items() if part}
 
 
 def test_keep_original_moves_as_few_images_as_it_can():
@@ -153,7 +156,7 @@ def test_keep_original_moves_as_few_images_as_it_can():
     result = leafdata.split(keep_original=True)
     assert part_of_leaf() == dict.fromkeys(leaves, "train") | {1: "test", 2: "val", 3: "val", 4: "test"}
     assert "Moved 3 of the 18 images in the sources' own split." in result.notes
-    assert exported()["val"] == {version("leaf_2", 0), version("leaf_2", 10), version("leaf_3", 10)}
+    assert sorted(name[:6] for name in exported()["val"]) == ["leaf_2", "leaf_3"]
 
 
 def test_keep_original_carves_a_missing_part_from_train():

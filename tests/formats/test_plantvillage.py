@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import pytest
 from helpers.datasets import (
     account,
@@ -13,10 +11,10 @@ from helpers.datasets import (
     voc,
     write,
 )
+from helpers.splits import exported
 from PIL import Image
 
 import leafdata
-from leafdata.formats.source.filenames import lineage_of
 
 pytestmark = pytest.mark.pixels
 
@@ -100,14 +98,32 @@ def test_the_leaf_map_decides_where_it_is_present():
     assert first == second != other
 
 
-def test_runs_keep_nine_in_ten_pairs_of_a_leaf_together_and_stay_bounded():
-    runs = [lineage_of(plantvillage_name(n, f"RS_HL {n}.JPG")).leaf for n in range(7000, 9000)]
-    leaves_of_four_shots = (runs[start : start + 4] for start in range(len(runs) - 3))
-    together = [a == b for leaf in leaves_of_four_shots for a, b in combinations(leaf, 2)]
-    assert sum(together) / len(together) >= 0.9
-    assert max(map(runs.count, set(runs))) == 20
+@pytest.mark.slow
+def test_no_scored_shot_has_one_of_the_next_three_in_train_and_groups_stay_bounded():
+    ingested({k: v for n in range(7000, 7200) for k, v in photo("Tomato___healthy", n).items()})
+    assert leafdata.dedupe().largest_group == 20
+    for fold in (None, 1, 2):
+        numbers = {part: [int(name[-4:]) for name in names] for part, names in exported(fold).items()}
+        assert min(abs(a - b) for a in numbers["train"] for b in numbers["val"] + numbers["test"]) > 3
+        assert sum(map(len, numbers.values())) > 180
 
 
 def test_crops_that_share_a_photographers_numbers_stay_apart():
     apple, tomato = groups(photo("Apple___healthy", 1, "RS_HL 7301") | photo("Tomato___healthy", 2, "RS_HL 7302"))
     assert apple != tomato
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "color/Tomato_healthy/{uuid}___RS_HL 7302.JPG",
+        "healthy/RS_HL 7302.JPG",
+        "healthy/{uuid}___RS_HL-7302_JPG.rf." + "a" * 32 + ".jpg",
+    ],
+)
+@pytest.mark.parametrize("leaf_map", [{}, {"leaf-map.json": {"rs_hl 7301": ["Tomato___healthy:::5.0"]}}])
+def test_another_upload_has_other_shots_of_the_same_leaves(other, leaf_map):
+    write("one", photo("Tomato___healthy", 1, "RS_HL 7301") | photo("Tomato___healthy", 2, "RS_HL 8000") | leaf_map)
+    write("two", {other.format(uuid=plantvillage_name(3, "")[:36]): leaf_photo(3)})
+    leafdata.ingest(["one", "two"])
+    assert leafdata.dedupe().groups == 2

@@ -1,4 +1,4 @@
-"""A picture reduced to what recognises it again: a grey thumbnail and its keypoints. It needs no weights.
+"""A picture reduced to what recognises it again: a grey thumbnail, its keypoints and any leaf's signature.
 
 Keypoints are blobs of the Hessian at five scales, described by the slopes around them, much as in SURF.
 """
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from leafdata.core import images
 from leafdata.core.images import Pixels
+from leafdata.curate.duplicates import leaf_traits
 
 type Points = NDArray[np.complex64]  # x + iy
 type Keypoints = NDArray[np.void]
@@ -22,6 +23,7 @@ HALF = 32
 KEYPOINT = np.dtype([("place", "<c8"), ("heading", "<c8"), ("descriptor", "i1", 2 * HALF)])
 KEYPOINTS = 96
 
+_SIGNATURE = slice(KEYPOINTS * KEYPOINT.itemsize, KEYPOINTS * KEYPOINT.itemsize + leaf_traits.LENGTH)
 _DECODED_SIDE, _SIDE = 256, 144
 _SCALES = 2 ** (np.arange(5) / 2)
 _MARGIN = 5
@@ -30,7 +32,7 @@ _FAINT_SLOPE, _SKEW_TRUSTED, _MOST_SKEW = 8, 0.8, 0.3
 
 
 def sketch(file: images.Source) -> bytes:
-    """The keypoints, padded with zeros, and then the thumbnail as a JPEG file."""
+    """The keypoints, padded with zeros, then the signature, and then the thumbnail as a JPEG file."""
     thumbnail = _thumbnail(images.load_grey(file, _DECODED_SIDE))
     pyramid = _pyramid_for(thumbnail.shape)
     levels = pyramid.stacked(thumbnail)
@@ -43,15 +45,22 @@ def sketch(file: images.Source) -> bytes:
         found["place"] = pyramid.in_thumbnail(places, level)
         found["heading"] = directions / abs(directions) * _SCALES[level]
         found["descriptor"] = _descriptors(levels, places[:, None] + _skewed(headings[:, None] * _PATCH_GRID, skew))
-    return keypoints.tobytes() + cv2.imencode(".jpg", thumbnail, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+    small_file = cv2.imencode(".jpg", thumbnail, [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+    return keypoints.tobytes() + leaf_traits.signature(file, thumbnail) + small_file.tobytes()
 
 
 def keypoints_of(sketch: bytes) -> Keypoints:
     return np.frombuffer(sketch, KEYPOINT, KEYPOINTS)
 
 
+def signature_of(sketch: bytes) -> str:
+    """In hexadecimal; or nothing, if it shows no leaf on a plain backdrop."""
+    signature = sketch[_SIGNATURE]
+    return signature.hex() if any(signature) else ""
+
+
 def thumbnail_of(sketch: bytes) -> Pixels:
-    file = np.frombuffer(sketch, np.uint8, offset=KEYPOINTS * KEYPOINT.itemsize)
+    file = np.frombuffer(sketch, np.uint8, offset=_SIGNATURE.stop)
     return np.asarray(cv2.imdecode(file, cv2.IMREAD_GRAYSCALE), np.uint8)
 
 

@@ -17,7 +17,7 @@ MOST_OF_IT = 0.55  # half is a collage of two
 _ONE_EXPOSURE = 0.75  # two shots of one leaf stay below this likeness
 _ONE_EXPOSURE_IF_NAMED_SO = 0.4
 _UNTOUCHED = 0.004  # a larger unlike share may be another insect on the same leaf
-_STILL, _MOVED_ON, _SAME_ZOOM = 0.012, 0.12, 0.04  # of a side
+_STILL, _MOVED_ON, _SAME_ZOOM, _SAME_TILE_SIZE = 0.012, 0.12, 0.04, 0.1  # of a side
 _RETOUCHED, _MOST_RETOUCHED = 0.4, 5
 
 _LINE = (np.arange(16) + 0.5) / 16 - 0.5
@@ -67,6 +67,12 @@ def show_the_same(matches: pd.DataFrame) -> NDArray[np.bool_]:
 def is_panned(matches: pd.DataFrame, tolerance: float = 0.2) -> pd.Series[bool]:
     """Whether one picture is the other shifted, like the next tile of a map or the next shot along a row."""
     return (matches[["xx", "xy", "yx", "yy"]] - [1, 0, 0, 1]).abs().max(axis="columns") < tolerance
+
+
+def is_next_tile(matches: pd.DataFrame) -> pd.Series[bool]:
+    """Whether one picture is the other moved aside, with the very same pixels where they overlap."""
+    moved_on = is_panned(matches, _SAME_TILE_SIZE) & (matches[["x0", "y0"]].abs().max(axis="columns") > _MOVED_ON)
+    return moved_on & (matches["likeness"] >= _ONE_EXPOSURE)
 
 
 def is_backdrop(matches: pd.DataFrame) -> pd.Series[bool]:

@@ -1,19 +1,24 @@
 """Finds the pairs of pictures that share pixels. Only new pictures are searched for."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import batched, chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from leafdata.core.cache import DiskCache
+from leafdata.core.dataset import rows
 from leafdata.core.graphs import components
+from leafdata.core.images import Source
 from leafdata.core.parallel import in_processes
 from leafdata.core.progress import Progress
 from leafdata.curate.duplicates import features
 from leafdata.curate.duplicates import matches as grades
 from leafdata.curate.duplicates.candidates import DescriptorIndex, Indices, candidates
+from leafdata.curate.duplicates.groups import Kinship, find_kin
+from leafdata.curate.duplicates.hints import lineage_by_hash
 from leafdata.curate.duplicates.verify import compare
 
 _MOST_ROUNDS, _CANDIDATES = 6, 4
@@ -50,6 +55,21 @@ def search(
             break
         votes = pd.concat([votes[~asking[votes["own"]]], index.votes(asking, kin)], ignore_index=True)
     return matches
+
+
+def kin_among(
+    images: pd.DataFrame,
+    sketches: DiskCache,
+    fetch: Callable[[dict[str, Any]], Source],
+    progress: Progress,
+    without: Collection[str] = (),
+) -> Kinship:
+    """The kinship of some images on their own. `fetch` gives the file for a row, which has its `id`."""
+    by_hash = {row["sha256"]: row for row in rows(images.reset_index(names="id"))}
+    sketches.fill(by_hash, fetch, features.sketch, "Sketching", progress)
+    matches = search(sketches, lineage_by_hash(images), by_hash, grades.as_table(), progress)
+    signatures = {name: features.signature_of(sketches[name]) for name in by_hash}
+    return find_kin(images.assign(signature=images["sha256"].map(signatures)), matches, without)
 
 
 def _namesakes(lineage: pd.Series[str], is_new: NDArray[np.bool_]) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Finds poor photos. Each must be unusual for its own source, and poor in itself."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +7,8 @@ import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.findings import found
+from leafdata.core.graphs import both_ways
+from leafdata.curate.selection import class_sets
 
 type _Values = "pd.Series[float]"
 
@@ -59,25 +60,28 @@ def photo_findings(images: pd.DataFrame, measures: pd.DataFrame) -> Iterator[pd.
     yield flagged("tiny", tiny, "{:.0f} px, usually {:.0f}", side)
 
 
-def redundant_shots(dataset: Dataset, sharpness: _Values, links: pd.DataFrame) -> pd.DataFrame:
-    """Every image of a photo that is nearly the same as a sharper one which stays, and has the same classes."""
+def alike_shots(dataset: Dataset, links: pd.DataFrame) -> dict[str, set[str]]:
+    """For each photo, those that are nearly the same and have the same classes."""
     images = dataset.images
-    best = sharpness[images["excluded"] == ""].sort_values(ascending=False, kind="stable")
-    classes = dataset.boxes.groupby("image_id")["class"].unique()
-    close = links[(links["rule"] == "shot") & (links["likeness"] >= _REDUNDANT)]
-    alike = defaultdict(set)
-    for first, second in zip(close["first"].map(images["photo"]), close["second"].map(images["photo"]), strict=True):
-        alike[first].add(second)
-        alike[second].add(first)
+    close = both_ways(links[(links["rule"] == "shot") & (links["likeness"] >= _REDUNDANT)])
+    ends = images[images["photo"].isin(close["first"].map(images["photo"]))].sort_values("excluded")
+    classes = class_sets(ends, dataset.boxes).groupby(ends["photo"]).first()
+    first, second = (close[end].map(images["photo"]) for end in ("first", "second"))
+    return second[first.map(classes) == second.map(classes)].groupby(first).agg(set).to_dict()  # type: ignore[return-value]
+
+
+def redundant_shots(
+    images: pd.DataFrame, alike: dict[str, set[str]], faults: pd.Series[int], detail: _Values
+) -> pd.DataFrame:
+    """Every image of a photo that is `alike` a better one which stays. `faults` weighs each image's other findings."""
+    shots = images[(images["excluded"] == "") & images["photo"].isin(list(alike))]
+    ranked = shots.assign(faults=faults.reindex(shots.index, fill_value=0), softness=-detail[shots.index])
     kept, stand_in = dict[str, str](), dict[str, str]()
-    for image, photo in images.loc[best.index, "photo"][lambda photos: photos.isin(list(alike))].items():
-        own = set(classes.get(image, ()))
-        if sharper := sorted(
-            kept[other] for other in alike[photo] & kept.keys() if own == set(classes.get(kept[other], ()))
-        ):
-            stand_in[photo] = f"like {images['source_path'][sharper[0]]}"
+    for photo, path in ranked.sort_values(["faults", "augmented", "softness"])[["photo", "source_path"]].to_numpy():
+        if better := sorted(kept[other] for other in alike[photo] & kept.keys()):
+            stand_in[photo] = f"like {better[0]}"
         else:
-            kept[photo] = str(image)
+            kept[photo] = path
     details = images["photo"].map(stand_in).dropna()
     return found("redundant", pd.DataFrame({"image_id": details.index}), details.tolist(), 0)
 

@@ -17,6 +17,8 @@ _SIDE = 320
 _CORE = 0.4  # from a box's centre, in its sides: the rim of a box is mostly background
 _LEAST_REACH = 12  # pixels, so that a tiny lesion is judged with the leaf around it
 _HIGHLIGHTS = 0.1
+BACKDROP_MEASURES, _LEAST_BACKDROP = 12, 20
+_SECOND_DIFFERENCE, _NOISE_COUNTS = np.array([1, -2, 1], np.float32), 1.0
 
 
 class Measures(NamedTuple):
@@ -24,6 +26,7 @@ class Measures(NamedTuple):
 
     Attributes:
         sharpness: The log of fine detail over coarser detail, which contrast and exposure leave alone.
+        detail: Likewise without the noise, which would pass for sharpness. It ranks shots of one subject.
         brightness: The mean grey level.
         lights: The grey level that a twentieth of the pixels lie above.
         burnt: The share of pixels with a channel at its limit.
@@ -32,6 +35,7 @@ class Measures(NamedTuple):
     """
 
     sharpness: float
+    detail: float
     brightness: float
     lights: float
     burnt: float
@@ -42,9 +46,24 @@ class Measures(NamedTuple):
 
 
 def measure_file(photo: tuple[Path, Floats]) -> bytes:
-    """The `Measures` of a file with these boxes, as doubles."""
+    """The `Measures` of a file with these boxes, and then those of its backdrop, as doubles."""
     file, boxes = photo
-    return np.array(measure(load(file, _SIDE), boxes)).tobytes()
+    pixels = load(file, _SIDE)
+    return np.r_[measure(pixels, boxes), backdrop(pixels, boxes)].tobytes()
+
+
+def backdrop(pixels: Pixels, boxes: Floats) -> Floats:
+    """Three levels each of lightness, colour and grain outside the boxes; or NaN, if they leave too little."""
+    lab = cv2.cvtColor(np.ascontiguousarray(pixels[3::6, 3::6]), cv2.COLOR_RGB2LAB)
+    outside = np.ones(lab.shape[:2], bool)
+    sides = np.tile(pixels.shape[1::-1], 2) / 6
+    for x1, y1, x2, y2 in (boxes * sides + [-0.5, -0.5, 1, 1]).clip(0).astype(int).tolist():
+        outside[y1:y2, x1:x2] = False
+    if len(at := np.flatnonzero(outside)) < _LEAST_BACKDROP:
+        return np.full(BACKDROP_MEASURES, np.nan)
+    grain = cv2.absdiff(pixels[3::6, 3::6, 1], pixels[2:-1:6, 2:-1:6, 1])
+    values = np.sort(np.dstack([lab, grain]).reshape(-1, 4).take(at, axis=0).T, kind="stable")
+    return np.ravel([third.mean(axis=1) for third in np.array_split(values, 3, axis=1)])
 
 
 def measure(pixels: Pixels, boxes: Floats) -> Measures:
@@ -60,7 +79,7 @@ def measure(pixels: Pixels, boxes: Floats) -> Measures:
     sparse = np.ascontiguousarray(pixels[::6, ::6]).reshape(-1, 3)
     levels, darker = sparse.sum(axis=1, dtype=np.int16), int(len(sparse) * (1 - _HIGHLIGHTS))
     highlights = sparse[levels >= np.partition(levels, darker)[darker]].mean(axis=0)
-    return Measures(_sharpness(np.asarray(grey, np.uint8), mask), *exposure, *_tint(*colour[:3]), *_tint(*highlights))
+    return Measures(*_sharpness(np.asarray(grey, np.uint8), mask), *exposure, *_tint(*colour[:3]), *_tint(*highlights))
 
 
 def _region(shape: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8]:
@@ -73,11 +92,15 @@ def _region(shape: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8]:
     return region
 
 
-def _sharpness(grey: Pixels, mask: NDArray[np.uint8]) -> float:
+def _sharpness(grey: Pixels, mask: NDArray[np.uint8]) -> tuple[float, float]:
     """Fine edges against coarse ones. The fine ones are taken in the softest direction, as shake blurs only one."""
     coarse = cv2.blur(grey, (5, 5))
     fine = cv2.addWeighted(grey, 1, coarse, -1, 128)
-    return math.log(_edge_strengths(fine, mask)[0] / math.sqrt(math.prod(_edge_strengths(coarse, mask))))
+    edges, contrast = _edge_strengths(fine, mask)[0], math.sqrt(math.prod(_edge_strengths(coarse, mask)))
+    # A lens leaves little at the very finest scale, so what is there is noise.
+    finest = cv2.sepFilter2D(grey, cv2.CV_16S, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE)
+    noise = cv2.norm(finest, cv2.NORM_L2SQR, mask) / cv2.countNonZero(mask)
+    return math.log(edges / contrast), (edges**2 - _NOISE_COUNTS * noise) / contrast**2
 
 
 def _edge_strengths(grey: MatLike, mask: NDArray[np.uint8]) -> tuple[float, float]:

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from leafdata.core.dataset import PARTS, Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import seed_from
 from leafdata.core.recipe import Splitting
 from leafdata.core.words import counted, listed
-from leafdata.curate.selection import SPARE
+from leafdata.curate.scorable import AUGMENTED, VERSION
+from leafdata.curate.split.repair import repaired
 from leafdata.curate.split.stratify import FREE, PATIENCE, stratify
 
 # For each scheme, the slot of each content hash. Every choice of settings has schemes of its own.
@@ -18,6 +20,7 @@ type Placements = Mapping[str, "pd.Series[str]"]
 
 _NEED_OF_A_CLASS = {"train": 3, "test": 2, "val": 1}  # a rare class is learnt first, then scored, then validated
 _NEED_OF_A_PHOTO = 50
+_MOST_HELD_OUT = 0.8  # of the scored photos
 
 
 class CannotSplitError(LeafdataError):
@@ -41,7 +44,11 @@ def folds_scheme(settings: Splitting, fold: int | None = None) -> str:
 
 
 class Splitter:
-    """Places the groups of a dataset. Only scored photos are balanced; a group without any always trains."""
+    """Places the groups of a dataset. Only scored photos are balanced; a group without any trains, unless held out.
+
+    Attributes:
+        redrawn: The schemes that could not be repaired, and were drawn anew.
+    """
 
     def __init__(self, dataset: Dataset, settings: Splitting, earlier: Placements) -> None:
         self._images = dataset.images[dataset.images["parent"] == ""]
@@ -49,19 +56,23 @@ class Splitter:
         # In order of hash, which the store writes fastest.
         self._group_of_hash = self._images.drop_duplicates("sha256").set_index("sha256")["group"].sort_index()
         self._counts, self._is_class = _counts(dataset)
-        used = self._images.loc[self._images["excluded"] == "", "group"]
-        self._unscored = pd.Series("train", pd.Index(used.unique()).difference(self._counts.index))
+        self._used = used = self._images[self._images["excluded"] == ""]
+        self._unscored = pd.Series("train", pd.Index(used["group"].unique()).difference(self._counts.index))
+        # Augmented photos that only train count towards the ratio, so that val and test keep their size.
+        only_training = ((used["unscored"] == AUGMENTED) & ~used["group"].isin(self._counts.index)).sum()
+        self._dilution = 1 + only_training / max(used["scored"].sum(), 1)
+        self._sizes = used.loc[used["unscored"].isin(["", VERSION]), "group"].value_counts()
+        self.redrawn = set[str]()
 
-    def holdout(self, held_out: pd.Index[str]) -> Placements:
-        """`held_out` are the images that the settings name for the test part."""
+    def holdout(self) -> Placements:
         scheme, shares = holdout_scheme(self._settings), dict(zip(PARTS, self._settings.shares, strict=True))
         if self._settings.hold_out:
-            tested = self._counts.index.intersection(self._images["group"][held_out].tolist())
-            if tested.empty:
+            named = pd.Index(self._images.loc[self._images["held_out"], "group"].unique())
+            if self._counts.index.intersection(named).empty:
                 raise CannotSplitError(f"--hold-out {listed(self._settings.hold_out)}: none of its photos is scored.")
             del shares["test"]
-            rest = self._place(scheme, self._counts.drop(index=tested), shares)
-            return {scheme: self._by_hash(rest.reindex(self._counts.index, fill_value="test"))}
+            rest = self._place(scheme, self._counts[~self._counts.index.isin(named)], shares)
+            return {scheme: self._by_hash(pd.concat([rest, pd.Series("test", named)]))}
         if not self._settings.keep_original:
             return {scheme: self._by_hash(self._place(scheme, self._counts, shares))}
         published = self._published_parts()
@@ -97,28 +108,56 @@ class Splitter:
         self, scheme: str, counts: pd.DataFrame, weights: Mapping[str, float], preferred: pd.Series[str] | None = None
     ) -> pd.Series[str]:
         """A group stays where it is, or else goes where it is `preferred`, or else where it evens things out."""
-        slots, shares = list(weights), [weight / sum(weights.values()) for weight in weights.values()]
-        _check_room(counts["photos"], slots, max(shares))
+        slots, shares = list(weights), self._shares(weights)
+        _check_room(self._sizes[counts.index], slots, max(shares))
         needs = np.outer([_NEED_OF_A_CLASS.get(slot, 1) for slot in slots], self._is_class).astype(np.float64)
         needs[:, 0] = _NEED_OF_A_PHOTO
-        kept = self._kept_slots(scheme, slots)
-        if preferred is not None:
-            kept = kept.combine_first(preferred.map(slots.index))
-        kept = kept.reindex(counts.index, fill_value=FREE)
         patience = PATIENCE // (10 if len(slots) == 2 and "val" in slots else 1)  # val's shares are not reported
-        things = counts.to_numpy(np.float64)
-        dealt = stratify(things, shares, needs, np.asarray(kept, np.int64), seed_from(scheme), patience)
+        things, staying = counts.to_numpy(np.float64), self._staying(scheme, slots).reindex(counts.index, fill_value=0)
+
+        def draw(fixed: NDArray[np.int64]) -> NDArray[np.int64]:
+            return stratify(things, shares, needs, fixed, seed_from(scheme), patience)
+
+        # A group that has merged goes where most of it was, and on a tie to train.
+        kept = pd.Series(staying.to_numpy().argmax(axis=1), counts.index).where(staying.any(axis="columns"))
+        if preferred is not None:
+            kept = kept.fillna(preferred.map(slots.index))
+        dealt = draw(np.asarray(kept.fillna(FREE), np.int64))
+        # The sources' own split is not made even, so it is repaired only if a part is left empty.
+        disturbed = preferred is None and self._is_disturbed(scheme, staying)
+        if disturbed or len(set(dealt)) < len(slots):
+            fresh = draw(np.full(len(counts), FREE))
+            mended = repaired(things, np.array(shares), dealt, fresh, staying.to_numpy(np.float64))
+            self.redrawn |= {scheme} if mended is None else set()
+            dealt = fresh if mended is None else mended
         if empty := [slot for index, slot in enumerate(slots) if index not in dealt]:
-            raise CannotSplitError(f"No group is left for {empty[0]} ({scheme}). `leafdata split --fresh` draws anew.")
+            raise CannotSplitError(f"The {counted(len(counts), 'group')} leave none for {empty[0]} ({scheme}).")
         return pd.Series(np.array(slots)[dealt], counts.index)
 
-    def _kept_slots(self, scheme: str, slots: Sequence[str]) -> pd.Series[int]:
-        """Where groups already are. One that has merged goes to the first slot that it touches: train, then val."""
-        before = self._earlier[scheme].map({slot: index for index, slot in enumerate(slots)}).dropna().astype(int)
-        return before.groupby(self._group_of_hash.reindex(before.index)).min()
+    def _shares(self, weights: Mapping[str, float]) -> list[float]:
+        """Of the scored photos."""
+        shares = [weight / sum(weights.values()) for weight in weights.values()]
+        if "train" not in weights or self._dilution == 1:
+            return shares
+        held_out = 1 - shares[0]
+        scale = max(1, min(self._dilution, _MOST_HELD_OUT / held_out))
+        return [1 - scale * held_out, *(scale * share for share in shares[1:])]
+
+    def _staying(self, scheme: str, slots: Sequence[str]) -> pd.DataFrame:
+        """How many of each group's photos each slot has. One that is not in use only breaks a tie."""
+        before = self._earlier[scheme].reindex(self._group_of_hash.index)
+        weights = np.where(before.index.isin(self._used["sha256"]), 1, 1 / 1024)
+        table = pd.DataFrame({slot: (before == slot) * weights for slot in slots})
+        return table.groupby(self._group_of_hash).sum()
+
+    def _is_disturbed(self, scheme: str, staying: pd.DataFrame) -> bool:
+        """Whether a photo must leave its slot: its group has merged, is now held out, or has nothing left to score."""
+        before = self._used["sha256"].map(self._earlier[scheme])
+        left = before.isin(staying.columns.drop("train", errors="ignore")) & ~self._used["group"].isin(staying.index)
+        return bool(left.any() or ((staying >= 1).sum(axis="columns") > 1).any())
 
     def _by_hash(self, slot_of_group: pd.Series[str]) -> pd.Series[str]:
-        return self._group_of_hash.map(pd.concat([slot_of_group, self._unscored])).dropna()
+        return self._group_of_hash.map(slot_of_group.combine_first(self._unscored)).dropna()
 
 
 def _counts(dataset: Dataset) -> tuple[pd.DataFrame, list[bool]]:
@@ -146,13 +185,3 @@ def _check_room(photos: pd.Series[int], slots: Sequence[str], largest_share: flo
             f"{counted(len(photos), 'group')} of photos to score cannot fill {what}. "
             "Add photos; `leafdata status` shows why any are not used."
         )
-
-
-def take_parts(dataset: Dataset, slots: pd.Series[str], keep_copies: bool = False) -> dict[str, Dataset]:
-    """The images of each part. Variants, unscored photos and spare copies are used only where their group trains."""
-    images = dataset.images
-    slot = images["original_sha256"].map(slots)
-    trainable = images["excluded"].isin(["", SPARE] if keep_copies else [""])
-    return {
-        part: dataset.where((slot == part) & (trainable if part == "train" else images["scored"])) for part in PARTS
-    }

@@ -12,6 +12,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.formats.class_folders import class_of
 from leafdata.formats.read.detect import discover, require_photos
 from leafdata.formats.read.labels import SpillDict
+from leafdata.formats.read.stated_split import stated_parts
 from leafdata.formats.source.annotations import Annotation
 from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.filenames import Lineage, lineage_of
@@ -26,14 +27,18 @@ _JUST_A_PART = re.compile(r"train(ing)?|val(id|idation)?|test(ing)?", re.IGNOREC
 
 class Provenance:
     def __init__(self, source: SourceContext) -> None:
-        self._leaf_map, self._listed = _leaf_map(source), _listed_parts(source)
+        self._leaf_map, self.stated = _leaf_map(source), stated_parts(source)
         self._train_is_augmented = _says_it_is_augmented(source)
         self._own_part = part_of(source.tree.name) if _JUST_A_PART.fullmatch(source.tree.name) else ""
 
     def part(self, path: str, label_file: str = "") -> str:
-        """By the photo's folder, by a list such as `train.txt`, or by a label file such as `instances_val.json`."""
+        """By `data.yaml` or a list such as `train.txt`, by the photo's folder, or by its label file's name."""
+        by_folder, stated = part_of(posixpath.dirname(path)), self.stated.get(path)
+        # To score on the test folder, people name it as `val`.
+        if stated and ("train" in stated or by_folder in ("", "train")):
+            return stated[0]
         shared_file = label_file if stem_of(label_file) != stem_of(path) else posixpath.dirname(label_file)
-        return part_of(posixpath.dirname(path)) or self._listed.get(path) or part_of(shared_file) or self._own_part
+        return by_folder or part_of(shared_file) or self._own_part
 
     def row(self, path: str, label_file: str = "") -> tuple[object, ...]:
         """Of `ORIGIN`."""
@@ -49,17 +54,6 @@ def _says_it_is_augmented(source: SourceContext) -> bool:
     return False
 
 
-def _listed_parts(source: SourceContext) -> dict[str, str]:
-    """As Darknet and VOC's `ImageSets` give them: a photo to a line."""
-    parts: dict[str, str] = {}
-    for path in source.files(".txt"):
-        if _JUST_A_PART.fullmatch(stem_of(path)) and not source.finder.for_label_file(path):
-            source.consulted.add(path)
-            for line in filter(None, map(str.strip, source.tree.vital_text(path).splitlines())):
-                parts |= dict.fromkeys(source.finder.for_name(line, path), part_of(stem_of(path)))
-    return parts
-
-
 def _leaf_map(source: SourceContext) -> dict[str, list[str]]:
     """PlantVillage's own record of which shots show one leaf."""
     for path in source.files(".json"):
@@ -73,6 +67,7 @@ def _leaf_map(source: SourceContext) -> dict[str, list[str]]:
 
 
 def survey(tree: SourceTree) -> pd.DataFrame:
+    """A row for each photo, and a second for one that is listed both in train and in a held-out part."""
     source = SourceContext(tree, ImageFinder(tree.files))
     require_photos(source)
     origin, paths, label_files = Provenance(source), source.finder.images, {}
@@ -81,4 +76,6 @@ def survey(tree: SourceTree) -> pd.DataFrame:
             labels = discover(source, annotations)
             label_files = {path: annotation.file for path in paths if (annotation := labels.of(path))}
     rows = [(path, *origin.row(path, label_files.get(path, ""))) for path in paths]
+    twice = {path: parts[1] for path, parts in origin.stated.items() if parts[0] == "train" and parts[1:]}
+    rows += [(path, twice[path], *rest) for path, _, *rest in rows if path in twice]
     return pd.DataFrame(rows, columns=["source_path", *ORIGIN])

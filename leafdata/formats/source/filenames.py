@@ -15,14 +15,9 @@ _AUGMENTED = re.compile(
 )
 _COUNTER = re.compile(r" ?\(\d+\)$")
 _GENERIC = re.compile(r"\D*|(image|images|img|photo|pic|picture|download|untitled|)[ _-]*\d{1,3}")
-_LEAF_NUMBER = re.compile(r"(.*leaf)[ _-]*(\d+)")
 _FRAME = re.compile(
     r"(.*?frame|.*[._-](?:mp4|mov|avi|mkv|webm|m4v)(?=[ _-])|(?:video|vid|clip|mvi)[ _-]?\d.*(?=[ _-]))[ _-]*(\d{1,9})"
 )
-_SHOT_NUMBER = re.compile(r"(.*?)[ _-]*(\d+)(\.\d+)?\D*$")
-
-# A leaf is shot about four times running. Blocks this long keep 92% of such pairs together, and never chain.
-RUN_LENGTH = 20
 
 
 class Lineage(NamedTuple):
@@ -69,14 +64,7 @@ def _leaf(tail: str, class_folder: str, leaf_map: dict[str, list[str]]) -> str:
     mapped = leaf_map.get(tail, [])
     if own := [leaf for leaf in mapped if _letters(leaf.partition(":::")[0]) == _letters(class_folder)]:
         return own[0]
-    if len(mapped) == 1 and not class_folder:
-        return mapped[0]
-    if numbered := _LEAF_NUMBER.match(tail):
-        return f"{_letters(class_folder)} {_letters(numbered[1])} {int(numbered[2][:18])}"
-    if shot := _SHOT_NUMBER.match(tail):
-        start = int(shot[2][:18]) // RUN_LENGTH * RUN_LENGTH
-        return f"{_letters(class_folder)} {_letters(shot[1])} shots {start} to {start + RUN_LENGTH - 1}"
-    return ""
+    return mapped[0] if len(mapped) == 1 and not class_folder else ""
 
 
 def _letters(text: str) -> str:

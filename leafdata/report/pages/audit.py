@@ -8,11 +8,12 @@ import pandas as pd
 from leafdata.core import images
 from leafdata.core.parallel import in_threads
 from leafdata.core.words import listed
+from leafdata.curate.duplicates.groups import RULES
 from leafdata.report.drawing import Card, data_uri
 from leafdata.report.pages.cards import SIDE
 from leafdata.report.pages.render import render
 
-_MOST_PAIRS = 90
+_MOST_PAIRS = 60
 
 
 def audit_page(
@@ -22,15 +23,14 @@ def audit_page(
 
     def card(name: str) -> Card:
         place = " ".join(filter(None, [files["source"][name], files["published_part"][name]]))
-        return Card(data_uri(images.load(read(name), SIDE)), place, name)
+        return Card(data_uri(images.load(read(name), SIDE)), place, files["file"][name])
 
     sections = []
-    for (between, is_copy), own in pairs.sort_values("copy", ascending=False).groupby(["between", "copy"], sort=False):
+    by_rule = pairs.sort_values("rule", key=lambda rules: rules.map(list(RULES).index), kind="stable")
+    for (between, rule), own in by_rule.groupby(["between", "rule"], sort=False):
         chosen = own.iloc[np.unique(np.linspace(0, len(own) - 1, _MOST_PAIRS).round().astype(int))]
         shown = in_threads(lambda pair: [card(name) for name in pair], chosen[["file", "partner"]].to_numpy().tolist())
-        sections.append(
-            (f"{between}: {'copies' if is_copy else 'other shots, crops and collages'}", len(own), list(shown))
-        )
+        sections.append((f"{between}: {RULES[str(rule)]} (rule {rule})", len(own), list(shown)))
     return render(
         "audit.html",
         sources=listed(files["source"].unique()),

@@ -13,12 +13,13 @@ from leafdata.core.boxes import Floats, corners
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.findings import KINDS
 from leafdata.core.parallel import in_threads
+from leafdata.curate.quality import shortcuts
 from leafdata.report.drawing import PREDICTION, Card
 from leafdata.report.pages.cards import Painter
 from leafdata.report.pages.render import render
 from leafdata.report.tables import Table
 
-_MOST_CARDS = 36
+_MOST_CARDS, _MOST_BACKDROPS = 36, 10
 _SAMPLES, _MOST_SAMPLES = 6, 600
 
 _CELLS = 20
@@ -35,7 +36,12 @@ class Section:
 
 
 def check_page(
-    dataset: Dataset, findings: pd.DataFrame, classes: pd.DataFrame, summary: pd.DataFrame, cache: Path
+    dataset: Dataset,
+    findings: pd.DataFrame,
+    classes: pd.DataFrame,
+    summary: pd.DataFrame,
+    cues: pd.DataFrame,
+    cache: Path,
 ) -> bytes:
     painter = Painter(dataset, cache)
     return render(
@@ -44,6 +50,11 @@ def check_page(
         boxes=len(dataset.boxes),
         kinds=KINDS,
         sections=[_section(painter, row, findings, classes) for row in rows(summary)],
+        shortcut=shortcuts.told(cues),
+        cues=_cues(cues),
+        backdrops=list(_backdrops(painter, dataset, findings))
+        if cues.query("cue == 'backdrop'")["found"].any()
+        else [],
         samples=list(_samples(painter, dataset)),
         spread=_spread(dataset),
     )
@@ -67,6 +78,23 @@ def _section(painter: Painter, summary: dict[str, Any], findings: pd.DataFrame, 
 
     cards = list(in_threads(card, rows(own.head(_MOST_CARDS))))
     return Section(name, summary["images"], cards, (rest["file"] + ": " + rest["detail"]).head(1000).tolist(), None)
+
+
+def _cues(cues: pd.DataFrame) -> Table:
+    cells = [
+        [shortcuts.CUES[cue], f"{accuracy:.0%}", f"{chance:.0%}", "yes" if found else "no"]
+        for cue, accuracy, chance, found in cues.to_numpy()
+    ]
+    caption = "Each photo was given the class of the most similar one from another group. Each class counts alike."
+    return Table("", ["told by", "right", "by chance", "a shortcut"], cells, caption)
+
+
+def _backdrops(painter: Painter, dataset: Dataset, findings: pd.DataFrame) -> Iterator[tuple[str, list[Card]]]:
+    """For the classes that are given away, what is left of some photos without their boxes."""
+    photos = findings[findings["finding"] == "shortcut"].drop_duplicates(["class", "image_id"])
+    photos = photos.sort_values("image_id", key=lambda ids: ids.map(dataset.images["sha256"]))
+    for name, ids in list(photos.groupby("class")["image_id"])[:_MOST_BACKDROPS]:
+        yield str(name), list(in_threads(painter.backdrop, ids.head(_SAMPLES).tolist()))
 
 
 def _samples(painter: Painter, dataset: Dataset) -> Iterator[tuple[str, str, int, list[Card]]]:

@@ -15,7 +15,7 @@ from leafdata.report.tables import Table
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.origin import out_of_date
-from leafdata.study.record import CostRecord, ReportContext, Study
+from leafdata.study.record import ALTERATION, UNALTERED, CostRecord, ReportContext, Study
 
 RESULT_COLUMNS = ["model", "fold", "seed", "class", *METRICS]
 NO_CLASS = "(none)"
@@ -76,7 +76,7 @@ def conclude(study: Study, scored: Sequence[ScoredJob], context: ReportContext |
     named = with_file_names(shown + more)
     return replace(
         outcome,
-        verdicts=_verdicts(study, outcome) if context else [],
+        verdicts=_with_both_figures(study, scored, outcome, _verdicts(study, outcome)) if context else [],
         notes=[
             *out_of_date(study, context.changes if context else []),
             *notes(study, scored, outcome.summary, outcome.costs, part),
@@ -138,6 +138,22 @@ def _verdicts(study: Study, outcome: Outcome) -> list[str]:
     means = outcome.summary[outcome.summary["class"] == MEAN].set_index("model")[metric]
     intervals = outcome.intervals.reindex(columns=breakdown.INTERVAL_COLUMNS)
     return verdict.untested(means, intervals, metric, "add --ttest." if folded else few)
+
+
+def _with_both_figures(study: Study, scored: Sequence[ScoredJob], outcome: Outcome, verdicts: list[str]) -> list[str]:
+    """A verdict that rests on augmented test photos says so."""
+    images, (baseline, *others), metric = study.dataset.images, study.record.recipe.models, study.record.recipe.metric
+    tested = images[images.index.isin(set().union(*(each.images for each in scored)))]
+    if "augmented" not in tested or not tested["augmented"].any():
+        return verdicts
+    slices = outcome.slices[(outcome.slices["by"] == ALTERATION) & (outcome.slices["slice"] == UNALTERED)]
+    means = outcome.summary[outcome.summary["class"] == MEAN].set_index("model")[metric]
+    figures = means.to_frame("all").assign(unaltered=slices.set_index("model")[metric])
+    spoken_of = [[other, baseline] for other in others] if len(verdicts) == len(others) else [list(means.index)]
+    return [
+        f"{sentence} {verdict.on_augmented(tested['augmented'], figures.reindex(models).dropna(), metric)}"
+        for sentence, models in zip(verdicts, spoken_of, strict=False)
+    ]
 
 
 def _confusion_matrices(scored: Sequence[ScoredJob], classes: list[str]) -> dict[str, pd.DataFrame]:

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from leafdata.core.words import listed
 from leafdata.metrics.significance import ALPHA
 from leafdata.report.tables import METRIC_TITLES, interval, p_value
 
@@ -40,6 +41,18 @@ def untested(means: pd.Series[float], intervals: pd.DataFrame, metric: str, why:
         else f" (95% interval {interval(own['ci_low'], own['ci_high'], '')})"
     )
     return [f"{model} reaches {title} {means[model]:.3f}{spread}."]
+
+
+def on_augmented(augmented: pd.Series[bool], figures: pd.DataFrame, metric: str) -> str:
+    """`augmented` is for each test photo. `figures` has each model's score on `all` of them and on the `unaltered`."""
+    altered, title = int(augmented.sum()), METRIC_TITLES[metric]
+    fact = f"This rests on augmented photos, which are {altered:,} of the {len(augmented):,} that were scored"
+    if figures.empty:
+        return f"{fact}, and there is no figure for unaltered ones."
+    whole, unaltered = (
+        listed((f"{score:.3f} for {model}" for model, score in figures[on].items()), 20) for on in figures
+    )
+    return f"{fact}. On all, {title} is {whole}; on the {len(augmented) - altered:,} unaltered, it is {unaltered}."
 
 
 def _rows_by_model(table: pd.DataFrame, metric: str) -> dict[str, pd.Series]:

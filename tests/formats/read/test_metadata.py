@@ -71,7 +71,14 @@ def test_the_table_is_read_again_so_no_new_photo_of_a_held_out_field_trains():
         leafdata.split()
     write(".", {"fields.csv": rows(range(17))})
     leafdata.ingest("field")
-    leafdata.run("cfnet-yolo", dry_run=True, device="cpu")
+    leafdata.split()
     assert [path for path, part in by_path("part").items() if part == "test"] == [
         f"IMG_{n}.jpg" for n in range(1000, 1017, 4)
     ]
+
+
+def test_a_source_that_a_shared_table_does_not_name_can_be_read_again_alone():
+    table = write(".", {"plots.csv": "file,plot\nnamed/IMG_1000.jpg,1\n"}) / "plots.csv"
+    leafdata.ingest([field("named", 1), labelled("other", {"DSC_1": ["rust"]})], metadata=table)
+    assert leafdata.ingest("other").notes == ["plots.csv: no row for 1 image: other/DSC_1.jpg."]
+    assert by_path("plot") == {"IMG_1000.jpg": "1", "DSC_1.jpg": ""}

@@ -13,11 +13,13 @@ from helpers.studies import MARKUP, MODELS, TINY, Page, answer, answer_with_ever
 import leafdata
 from leafdata import LeafdataError
 from leafdata.core.fingerprint import content_hash
+from leafdata.core.own_files import OwnFiles
 from leafdata.core.recipe import load_recipe
 from leafdata.metrics.average_precision import METRICS
 from leafdata.metrics.errors import KINDS
 from leafdata.report.results import score_tables, verdict
 from leafdata.study.analysis.breakdown import INTERVAL_COLUMNS
+from leafdata.study.jobs.models import design_of
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +51,7 @@ def test_every_table_and_figure_is_there_in_every_form(erring):
     assert (erring.errors["found"] + erring.errors["nearly"] + erring.errors["missed"]).tolist() == [48, 48]
 
     assert "mosaic" not in methods
-    assert "could be overwritten" in run("report", "--out", write("paper", {"methods.txt": "mine"})).stderr
+    assert "would be overwritten" in run("report", "--out", write("paper", {"methods.txt": "mine"})).stderr
     write("results/tables", {"mine.csv": "kept"})
     leafdata.rebuild_report(out="results")
     assert (Path("results/tables/mine.csv").exists(), Path("results/tables/by-plot.csv").exists()) == (True, False)
@@ -121,8 +123,9 @@ def test_a_hold_out_verdict_speaks_of_the_trained_models():
 
 def test_an_ablation_has_tick_columns():
     def table(recipe):
-        summary = pd.DataFrame({"model": load_recipe(recipe).models, "class": "all", **dict.fromkeys(METRICS, 0.5)})
-        return score_tables.ablation(summary, summary[["model"]].assign(parameters=1, gflops=1.0), "")
+        designs = {model: design_of(model).name for model in load_recipe(recipe).models}
+        summary = pd.DataFrame({"model": list(designs), "class": "all", **dict.fromkeys(METRICS, 0.5)})
+        return score_tables.ablation(summary, summary[["model"]].assign(parameters=1, gflops=1.0), designs, "")
 
     ablation = table("bed-yolo-ablation")
     assert ablation.header[:4] == ["model", "dcn", "bifpn", "c2f-ema"]
@@ -183,6 +186,7 @@ def test_runs_are_listed_compared_and_deleted(finished):
     assert (compared.scores["model"].tolist(), len(compared.settings)) == (["yolov8n", *MODELS], 0)
     assert "cm-yolo" in run("runs", *listed["name"]).stdout
     assert leafdata.runs(listed["name"][1], delete=True).jobs == 2
+    OwnFiles.of_store(Path("leafdata-workspace/runs")).claim(["jobs/interrupted/model/"])
     write("leafdata-workspace/runs/jobs/interrupted", {"model/checkpoint.pt": "x"})
     assert (leafdata.clean().jobs, leafdata.clean(unfinished=True).jobs) == (0, 1)
     assert not Path("leafdata-workspace/cache").exists()

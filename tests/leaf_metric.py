@@ -1,0 +1,39 @@
+"""Fits `leaf_metric.txt`, the mixtures of traits that tell leaves apart. From `tests/`: `python leaf_metric.py`."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from helpers.known_leaves import shots
+from scipy.linalg import eigh
+
+from leafdata.core import images
+from leafdata.curate.duplicates import leaf_traits
+
+UNIT = 16  # two shots of one leaf differ by about this much along each of the first axes
+SHRINKAGE = 0.02
+
+
+def described(data):
+    """The shots in which a leaf is found, and their traits."""
+    table = shots(data)
+    found = [leaf_traits.traits(images.load(path, leaf_traits.SIDE)) for path in table["path"]]
+    return table[[each is not None for each in found]], np.array([each for each in found if each is not None])
+
+
+def fitted(traits, leaves):
+    """Linear discriminant analysis, with each axis weighted by the share of its variance that lies between leaves."""
+    centre, spread = traits.mean(axis=0), traits.std(axis=0)
+    known = pd.DataFrame((traits - centre) / spread, leaves.to_numpy())[leaves.notna().to_numpy()]
+    residues = (known - known.groupby(level=0).transform("mean")).to_numpy()
+    within = 2 * residues.T @ residues / (len(known) - leaves.nunique()) + SHRINKAGE * np.eye(len(centre))
+    ratios, axes = eigh(2 * known.cov().to_numpy(), within)
+    weighted = (axes * np.sqrt((1 - 1 / ratios).clip(0)))[:, ::-1][:, : leaf_traits.LENGTH]
+    return np.vstack([centre, UNIT * weighted.T / spread])
+
+
+if __name__ == "__main__":
+    table, traits = described(Path(os.environ["LEAFDATA_TEST_DATA"]))
+    origin = "Fitted by tests/leaf_metric.py to photos of PlantVillage (Hughes and Salathe, arXiv:1511.08060)."
+    np.savetxt(leaf_traits.METRIC_FILE, fitted(traits, table["leaf"]), "%.4g", header=origin)
