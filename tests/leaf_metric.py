@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from helpers.known_copies import share_of_pairs
 from helpers.known_leaves import shots
 from scipy.linalg import eigh
 
 from leafdata.core import images
-from leafdata.curate.duplicates import leaf_traits
+from leafdata.core.graphs import bounded_merges
+from leafdata.curate.duplicates import leaf_traits, same_leaf
 
 UNIT = 16  # two shots of one leaf differ by about this much along each of the first axes
 SHRINKAGE = 0.02
@@ -31,6 +33,21 @@ def fitted(traits, leaves):
     ratios, axes = eigh(2 * known.cov().to_numpy(), within)
     weighted = (axes * np.sqrt((1 - 1 / ratios).clip(0)))[:, ::-1][:, : leaf_traits.LENGTH]
     return np.vstack([centre, UNIT * weighted.T / spread])
+
+
+def recall_on_unseen_classes(data):
+    """The share of the pairs of one leaf that share a group, each class by a metric that was fitted without it."""
+    table, traits = described(data)
+    found = []
+    for name in table["class"].unique():
+        own = (table["class"] == name).to_numpy()
+        metric = fitted(traits[~own], table["leaf"][~own])
+        signatures = pd.Series([leaf_traits.projected(each, metric).hex() for each in traits])
+        pairs = same_leaf.alike_leaves(signatures)[["first", "second"]].assign(
+            limit=same_leaf.largest_group(len(table))
+        )
+        found.append(table.assign(group=bounded_merges([1] * len(table), pairs.to_numpy().tolist()))[own])
+    return share_of_pairs(pd.concat(found).rename(columns={"leaf": "origin"}), "group")
 
 
 if __name__ == "__main__":

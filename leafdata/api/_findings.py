@@ -1,6 +1,6 @@
 """Runs the checks on a workspace: for `check`, for what `exclude` and a recipe leave out, and for a study."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ from leafdata.workspace.store import Workspace
 
 _NAMED = list(image_measures.Measures._fields)
 _WORSE_THAN_ALL_OTHERS = 1000
+_SAMPLE, _SAMPLE_TO_GROUP = 1000, 300
 
 
 def find_faults(
@@ -60,10 +61,12 @@ def find_faults(
     kinds = own.drop_duplicates(["image_id", "finding"])
     faults = (1 + _WORSE_THAN_ALL_OTHERS * kinds["finding"].isin(leaving)).groupby(kinds["image_id"]).sum()
     alike = alike_shots(dataset, database.read("links", rule="shot"))
-    of_classes = class_findings(replace(dataset, boxes=dataset.boxes[~dataset.boxes["image_id"].isin(conflicts.index)]))
-    findings = pd.concat(
-        [own, redundant_shots(images, alike, faults, measures["detail"]), *of_classes], ignore_index=True
+    shots = replace(dataset, images=images[(images["excluded"] == "") & images["photo"].isin(list(alike))])
+    clarity = pd.Series(
+        _worked_out(store, shots, image_measures.clarity_of_file, "clarity-1", progress), shots.images.index
     )
+    of_classes = class_findings(replace(dataset, boxes=dataset.boxes[~dataset.boxes["image_id"].isin(conflicts.index)]))
+    findings = pd.concat([own, redundant_shots(images, alike, faults, clarity), *of_classes], ignore_index=True)
     ranked = findings.assign(order=findings["finding"].map(list(KINDS).index), severity=-findings["severity"])
     return dataset, ranked.sort_values(["order", "severity"], kind="stable").drop(columns=["order", "severity"])
 
@@ -89,21 +92,36 @@ def to_leave_out(store: Workspace, database: Database, findings: Collection[str]
 
 def find_shortcuts(store: Workspace, dataset: Dataset, progress: Progress) -> shortcuts.Shortcuts:
     """`dataset` has ingested images alone."""
-    classes = shortcuts.sample_for(dataset)
-    sample = replace(dataset, images=dataset.images.loc[classes.index])
-    backdrops = _measures(store, sample, progress)[:, len(_NAMED) :]
-    tested = shortcuts.shortcuts_in(sample.images, classes, backdrops)
-    if not tested.cues["found"].any() or (sample.images["group"] != "").all():
-        return tested
+
+    def tested(classes: pd.Series[str], images: pd.DataFrame) -> shortcuts.Shortcuts:
+        backdrops = _measures(store, replace(dataset, images=images), progress)[:, len(_NAMED) :]
+        return shortcuts.shortcuts_in(images, classes, backdrops)
+
+    classes = shortcuts.sample_for(dataset, _SAMPLE)
+    result = tested(classes, sample := dataset.images.loc[classes.index])
+    if not result.cues["found"].any() or (sample["group"] != "").all():
+        return result
     # `dedupe` has not run, so what gives a photo away may be its own copy.
     from leafdata.curate.duplicates.search import kin_among
 
+    classes = shortcuts.sample_for(dataset, _SAMPLE_TO_GROUP)
+    sample = dataset.images.loc[classes.index]
     with sketch_cache(store) as sketches:
-        kinship = kin_among(sample.images, sketches, partial(small_file, store.cache), progress)
-    return shortcuts.shortcuts_in(sample.images.assign(group=kinship.members["group"]), classes, backdrops)
+        kinship = kin_among(sample, sketches, partial(small_file, store.cache), progress)
+    return tested(classes, sample.assign(group=kinship.members["group"]))
 
 
 def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> Floats:
+    values = _worked_out(store, dataset, image_measures.measure_file, "measures-2", progress)
+    return values.reshape(len(dataset.images), len(_NAMED) + image_measures.BACKDROP_MEASURES)
+
+
+def _worked_out(
+    store: Workspace, dataset: Dataset, work: Callable[[tuple[Path, Floats]], bytes], method: str, progress: Progress
+) -> Floats:
+    """The doubles that `work` gives for each image and its boxes, one after another."""
+    if dataset.images.empty:
+        return np.zeros(0)
     images, boxes = dataset.images, dataset.boxes
     places, positions = corners(boxes), boxes.groupby("image_id").indices
 
@@ -114,7 +132,6 @@ def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> Floats:
     box_counts = boxes["image_id"].value_counts().reindex(images.index, fill_value=0)  # a class may have been dropped
     keys = (images["sha256"] + images["labels_hash"] + box_counts.astype("str")).tolist()
     records = rows(images.reset_index(names="id")[["id", "path", "sha256", "width", "height"]])
-    with DiskCache(cache_file(store.cache, "measures-2.sqlite")) as cache:
-        cache.fill(dict(zip(keys, records, strict=True)), fetch, image_measures.measure_file, "Measuring", progress)
-        values = np.frombuffer(b"".join(cache[key] for key in keys))
-    return values.reshape(len(keys), len(_NAMED) + image_measures.BACKDROP_MEASURES)
+    with DiskCache(cache_file(store.cache, f"{method}.sqlite")) as cache:
+        cache.fill(dict(zip(keys, records, strict=True)), fetch, work, "Measuring", progress)
+        return np.frombuffer(b"".join(cache[key] for key in keys))

@@ -16,7 +16,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from leafdata.api.check import find_faults
+from leafdata.api._findings import find_faults
 from leafdata.api.dedupe import ensure_kinship
 from leafdata.api.exclude import exclude
 from leafdata.core.classes import class_key

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -112,7 +112,8 @@ def audit(
         )
         OwnFiles(page.parent).write({table: csv_bytes(pairs), page.name: content})
     leak = leaks.Leak.of(pd.concat(own), _held_out(files))
-    result = AuditResult(sentences, files["file"].nunique(), *astuple(leak), pairs, unreadable, page, _unsplit(files))
+    counts = files["file"].nunique(), leak.held_out, leak.copies, leak.related
+    result = AuditResult(sentences, *counts, pairs, unreadable, page, _unsplit(files))
     if fail_on_leak and (len(pairs) or result.unsplit):
         raise LeakError(result)
     return result

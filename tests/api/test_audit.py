@@ -70,3 +70,56 @@ def coco(name):
 def test_a_split_that_lists_tell(listing):
     result = leafdata.audit(write("source", {"images/a.jpg": photo(1), "images/b.jpg": photo(1, 90)} | listing))
     assert (result.copies, result.held_out) == (1, 1)
+
+
+LEAKY = {"plots/one/a.jpg": (1, 0), "plots/two/c.jpg": (2, 0), "plots/three/b.jpg": (1, 90)}
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        {"data.yaml": "path: ../datasets/mine\ntrain: [plots/one, plots/two]\nval:\n  - plots/three  # held out\n"},
+        {"cfg/mine.yml": 'train:\r\n- "D:\\Users\\plots\\one"\r\n- D:\\Users\\me\\plots\\two\\\r\ntest: three/'},
+        {"data.yaml": "\ufeffpath: plots\ntrain: [one, two]\nval: three"},
+        {
+            "data.yaml": "train: first.txt\nval: second.txt",
+            "first.txt": "plots/one/a.jpg\nc.jpg",
+            "second.txt": "b.jpg",
+        },
+        {"autosplit_train.txt": "./plots/one/a.jpg\n./plots/two/c.jpg\n", "autosplit_val.txt": "./plots/three/b.jpg"},
+        {"ImageSets/Main/trainval.txt": "a\nc\n", "ImageSets/Main/test.txt": "b\n"},
+        {
+            "ImageSets/Main/trainval.txt": "a\nb\nc\n",
+            "ImageSets/Main/val.txt": "b\n",
+            "ImageSets/Layout/train.txt": "b",
+        },
+    ],
+)
+def test_a_split_that_data_yaml_or_other_lists_tell(listing):
+    result = leafdata.audit(write("source", {name: photo(*how) for name, how in LEAKY.items()} | listing))
+    assert result.sentences == ["1 of 1 held-out image has a copy in train."]
+    assert result.pairs[["file", "partner", "rule"]].to_numpy().tolist() == [
+        ["source/plots/three/b.jpg", "source/plots/one/a.jpg", "copy"]
+    ]
+
+
+def test_a_folder_that_is_both_train_and_val_leaks_whole():
+    listing = {"data.yaml": "train: ../train/images\nval: ../train/images\ntest: ../test/images"}
+    result = leafdata.audit(write("source", {"train/images/a.jpg": photo(1), "train/images/b.jpg": photo(2)} | listing))
+    assert (result.images, result.held_out, result.copies) == (2, 2, 2)
+    assert (result.pairs["file"] == result.pairs["partner"]).all()
+
+
+def test_a_dataset_whose_split_is_not_found_never_passes():
+    write(".", {"train/a.jpg": photo(1), "test/b.jpg": photo(2), "loose/c.jpg": photo(3)})
+    assert run("audit", "loose").exit_code == run("audit", "train", "test", "--fail-on-leak").exit_code == 0
+    for sources in (["loose"], ["train"], ["train", "test", "loose"]):
+        failed = run("audit", *sources, "--fail-on-leak")
+        assert (failed.exit_code, f"No split was found in {sources[-1]}" in failed.stderr) == (1, True)
+
+
+def test_each_pair_has_its_rule_and_a_rule_can_be_turned_off():
+    leafdata.audit(leaky())
+    assert list(pd.read_csv("audit.csv")["rule"].sort_values()) == ["copy", "name"]
+    assert [title[-11:] for title in html.parse("audit.html").xpath("//h2/text()")] == ["(rule copy)", "(rule name)"]
+    assert leafdata.audit("source", without="name").related == 0

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers.datasets import by_path, labelled, voc, write
-from helpers.photos import LEAF, blurred, source
+from helpers.datasets import by_path, encoded, labelled, texture, voc, write
+from helpers.photos import LEAF, blurred, scene, source
+from helpers.studies import MINE, TINY, own_model
 from lxml import html
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import leafdata
 
@@ -132,3 +133,86 @@ def test_a_damaged_cache_is_named_and_deleting_it_changes_no_result():
 def test_backgrounds_alone_can_be_checked():
     leafdata.ingest(labelled("source", {"a": [], "b": []}))
     assert leafdata.check().images == 2
+
+
+def through_a_lens(picture):
+    return picture.filter(ImageFilter.GaussianBlur(0.8))
+
+
+def shots(changes):
+    """Further shots of `good3`, each a little to the side and with a fleck of its own."""
+    folder = source({}, through_a_lens)
+    for number, (stem, change) in enumerate(changes.items(), 1):
+        again = Image.fromarray(np.roll(np.asarray(through_a_lens(scene(3))), 9 * number, axis=1))
+        again.paste((250, 250, 250), (120 + 30 * number, 150, 140 + 30 * number, 165))
+        write(
+            folder,
+            {f"{stem}.jpg": encoded(change(again), quality=90), f"{stem}.xml": (folder / "good3.xml").read_text()},
+        )
+    leafdata.ingest(folder)
+    leafdata.dedupe()
+
+
+def speckled(picture):
+    specks = np.random.default_rng(0).random(picture.size)[..., None]
+    return Image.fromarray(np.where(specks < 0.01, 255, np.where(specks > 0.99, 0, picture)).astype(np.uint8))
+
+
+def test_a_noisy_or_soft_shot_is_the_redundant_one():
+    shots({"noisy": speckled, "soft": lambda picture: picture.filter(ImageFilter.GaussianBlur(1.5))})
+    assert {stem for finding, stem in findings() if finding == "redundant"} == {"noisy", "soft"}
+
+
+@pytest.mark.parametrize(
+    "steps", [["redundant repeated-box"], ["redundant", "repeated-box"], ["repeated-box", "redundant"]]
+)
+@pytest.mark.parametrize(("faulty", "kept"), [(["good3"], "noisy.jpg"), (["good3", "noisy"], "good3.jpg")])
+def test_redundant_with_another_finding_leaves_a_shot_of_each_subject(steps, faulty, kept):
+    if steps[0] == "repeated-box" and len(faulty) == 2:
+        kept = None  # the user has left both out, and neither as redundant
+    shots({"noisy": speckled})
+    write("source", {f"{stem}.xml": voc(*[("rust", *LEAF)] * 2, size=(400, 400)) for stem in faulty})
+    leafdata.ingest("source")
+    for step in steps:
+        leafdata.exclude(findings=step.split())
+    assert [path for path in ("good3.jpg", "noisy.jpg") if not by_path("excluded")[path]] == [kept] * bool(kept)
+
+
+def two_classes(name, backdrop=lambda n, kind: n, size=lambda kind: (100, 80), kinds=(0, 1), copies=1):
+    files = {}
+    for n, kind in enumerate(kinds * 30):
+        grey = np.random.default_rng([backdrop(n, kind), len(name)]).integers(40, 220, 3).tolist()
+        picture = Image.blend(Image.new("RGB", size(kind), tuple(grey)), texture((name, n), size(kind)), 0.3)
+        for copy in range(copies):
+            files[f"{name}{n}{'x' * copy}"] = encoded(picture, quality=90 - copy), [["rust", "scab"][kind]]
+    return labelled(name, files)
+
+
+@pytest.mark.parametrize(
+    ("cues", "sources"),
+    [
+        ([], lambda: two_classes("fair")),
+        ([], lambda: two_classes("copied", size=lambda kind: (200, 200), copies=2)),
+        (["backdrop"], lambda: two_classes("tables", backdrop=lambda n, kind: kind)),
+        (["size"], lambda: two_classes("cameras", size=lambda kind: (100 + 20 * kind, 80))),
+        (["source"], lambda: [two_classes("one", kinds=(0,)), two_classes("other", kinds=(1,))]),
+    ],
+)
+def test_a_shortcut_is_found_where_there_is_one(cues, sources):
+    leafdata.ingest(sources())
+    result = leafdata.check()
+    assert list(result.shortcuts.query("found")["cue"]) == cues
+    assert ("shortcut" in set(result.summary["finding"])) == bool(cues)
+    assert ("where chance gives 50%" in result.page.read_text("utf-8")) == bool(cues)
+
+
+@pytest.mark.slow
+def test_a_shortcut_is_told_in_the_report_and_excludes_nothing():
+    leafdata.ingest(two_classes("tables", backdrop=lambda n, kind: kind))
+    own_model()
+    page = leafdata.evaluate([MINE], **TINY).report
+    fact = "The class can be told by what lies outside the boxes for 100% of photos, where chance gives 50%."
+    assert f"{fact} A model can learn that" in page.read_text("utf-8")
+    assert fact in page.with_name("methods.txt").read_text("utf-8")
+    with pytest.raises(leafdata.LeafdataError, match="about the whole dataset"):
+        leafdata.exclude(findings=["shortcut"])

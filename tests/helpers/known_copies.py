@@ -44,13 +44,13 @@ def altered(data, every=4):
     ]
 
 
-def deduped(files):
+def deduped(files, without=()):
     """The `origin`, `photo` and `group` of each of these `(origin, bytes)`, from their pixels alone."""
     names = [f"{hashlib.sha256(str(number).encode()).hexdigest()[:12]}.jpg" for number in range(len(files))]
     leafdata.ingest(
         write("hidden", {name: data for name, (_, data) in zip(names, files, strict=True)}), unlabelled="background"
     )
-    leafdata.dedupe(without=["burst"])
+    leafdata.dedupe(without=["burst", *without])
     origins = pd.DataFrame({"origin": [origin for origin, _ in files]}, names)
     return origins.join(tables()[0].set_index("source_path")[["photo", "group", "excluded"]])
 

@@ -34,7 +34,10 @@ def signature(file: images.Source, thumbnail: MatLike) -> bytes:
     steps = abs(np.diff([small[0], small[-1], small[:, 0], small[:, -1]])).ravel()
     if np.sort(steps)[:_SMOOTHEST].mean() > _MOST_ROUGHNESS or (found := traits(images.load(file, SIDE))) is None:
         return bytes(LENGTH)
-    metric = _metric()
+    return projected(found, _metric())
+
+
+def projected(found: Floats, metric: Floats) -> bytes:
     return bytes(np.round(metric[1:] @ (found - metric[0])).clip(-127, 127).astype(np.int8))
 
 
@@ -55,7 +58,7 @@ def traits(pixels: Pixels) -> Floats | None:
     if cv2.countNonZero(inner) < _LEAST_SHARE * mask.size or cv2.mean(mask, rim)[0] > _MOST_OF_THE_RIM:
         return None
     tints = cv2.transform(cv2.LUT(pixels, _LOG), _TO_TINTS)
-    backdrop = cv2.subtract(rim, mask)
+    backdrop = rim & ~mask
     lit = backdrop & (tints[..., 2] >= cv2.mean(tints, backdrop)[2] - 0.01)  # the rest may be the leaf's shadow
     light, clutter = cv2.meanStdDev(tints, mask=lit)
     if clutter[:2].max() > _MOST_CLUTTER:
@@ -72,7 +75,7 @@ def _surface(tints: MatLike, mask: MatLike, inner: MatLike) -> list[NDArray[np.f
     levels = [level, *(cv2.blur(level, (side, side)) for side in _BLURS)]
     details = [cv2.mean(cv2.absdiff(finer, coarser), inner)[:3] for finer, coarser in pairwise(levels)]
     quantiles = values[:, (_QUANTILES * values.shape[1]).astype(int)]
-    return [quantiles.ravel(), np.log(np.add([spread.ravel(), *details], 1e-4)).ravel()]
+    return [quantiles.ravel(), np.log(np.append(spread, details) + 1e-4)]
 
 
 def _shape(tints: MatLike, mask: MatLike, outline: MatLike) -> list[NDArray[np.floating]]:

@@ -14,7 +14,7 @@ FIT = ["xx", "xy", "x0", "yx", "yy", "y0"]
 COLUMNS = ["first", "second", "likeness", "unlike", "first_rim", "second_rim", *FIT]
 
 MOST_OF_IT = 0.55  # half is a collage of two
-_ONE_EXPOSURE = 0.75  # two shots of one leaf stay below this likeness
+ONE_EXPOSURE = 0.75  # two shots of one leaf stay below this likeness
 _ONE_EXPOSURE_IF_NAMED_SO = 0.4
 _UNTOUCHED = 0.004  # a larger unlike share may be another insect on the same leaf
 _STILL, _MOVED_ON, _SAME_ZOOM, _SAME_TILE_SIZE = 0.012, 0.12, 0.04, 0.1  # of a side
@@ -41,15 +41,13 @@ def share_inside(maps: NDArray[np.floating]) -> Floats:
 
 
 def is_one_exposure(matches: pd.DataFrame) -> pd.Series[bool]:
-    return (matches["likeness"] >= _ONE_EXPOSURE) & ((matches["unlike"] < _UNTOUCHED) | ~_is_still(matches))
+    return (matches["likeness"] >= ONE_EXPOSURE) & ((matches["unlike"] < _UNTOUCHED) | ~_is_still(matches))
 
 
 def is_plain_copy(matches: pd.DataFrame) -> pd.Series[bool]:
     """Whether the pixels alone say so. In doubt they do not, since that loses no photo."""
     moved_on = is_panned(matches, _SAME_ZOOM) & (matches[["x0", "y0"]].abs().max(axis="columns") > _MOVED_ON)
-    return (
-        (matches["likeness"] >= _ONE_EXPOSURE) & (matches["unlike"] < _UNTOUCHED) & ~moved_on & show_the_same(matches)
-    )
+    return (matches["likeness"] >= ONE_EXPOSURE) & (matches["unlike"] < _UNTOUCHED) & ~moved_on & show_the_same(matches)
 
 
 def is_copy(matches: pd.DataFrame, named_alike: NDArray[np.bool_]) -> pd.Series[bool]:
@@ -72,7 +70,7 @@ def is_panned(matches: pd.DataFrame, tolerance: float = 0.2) -> pd.Series[bool]:
 def is_next_tile(matches: pd.DataFrame) -> pd.Series[bool]:
     """Whether one picture is the other moved aside, with the very same pixels where they overlap."""
     moved_on = is_panned(matches, _SAME_TILE_SIZE) & (matches[["x0", "y0"]].abs().max(axis="columns") > _MOVED_ON)
-    return moved_on & (matches["likeness"] >= _ONE_EXPOSURE)
+    return moved_on & (matches["likeness"] >= ONE_EXPOSURE)
 
 
 def is_backdrop(matches: pd.DataFrame) -> pd.Series[bool]:

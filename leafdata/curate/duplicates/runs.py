@@ -71,8 +71,9 @@ def runs_in(images: pd.DataFrame, numbered: pd.DataFrame) -> Iterator[Runs]:
 
     shots = numbered.dropna(subset="series")
     series = shots["series"] + "\n" + images.loc[shots.index, "camp"]
-    sittings = _broken_at_gaps(series, shots["number"], _MOST_NUMBERS_SKIPPED)
-    yield Runs("leaf", _placed(sittings, shots["number"]), 0, margin=1, reach=3)
+    # Where numbers are missing, as in any subset, two neighbours are less likely to show one leaf.
+    for gap, margin, reach in ((1, 1, 1), (_MOST_NUMBERS_SKIPPED, 0, 3)):
+        yield Runs("leaf", _placed(_broken_at_gaps(series, shots["number"], gap), shots["number"]), 0, margin, reach)
 
 
 def _broken_at_gaps(series: pd.Series[str], at: pd.Series, gap: object) -> pd.Series[str]:

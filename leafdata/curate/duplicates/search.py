@@ -19,6 +19,7 @@ from leafdata.curate.duplicates import matches as grades
 from leafdata.curate.duplicates.candidates import DescriptorIndex, Indices, candidates
 from leafdata.curate.duplicates.groups import Kinship, find_kin
 from leafdata.curate.duplicates.hints import lineage_by_hash
+from leafdata.curate.duplicates.seams import across_seams
 from leafdata.curate.duplicates.verify import compare
 
 _MOST_ROUNDS, _CANDIDATES = 6, 4
@@ -54,7 +55,7 @@ def search(
         if not asking.any():
             break
         votes = pd.concat([votes[~asking[votes["own"]]], index.votes(asking, kin)], ignore_index=True)
-    return matches
+    return pd.concat([matches, grades.as_table(across_seams(sketches, names, matches))], ignore_index=True)
 
 
 def kin_among(

@@ -60,5 +60,5 @@ def _overlap(keys: pd.Series[str], shifted: pd.DataFrame) -> pd.Series[bool]:
 
 def _is_small(keys: pd.Series[str], images: pd.DataFrame, share: float, most: int) -> pd.Series[bool]:
     photos = images["photo"].nunique()
-    sizes = images.loc[keys.index, "photo"].groupby(keys).transform("nunique")
+    sizes: pd.Series[int] = images.loc[keys.index, "photo"].groupby(keys).transform("nunique")
     return sizes <= max(longest_run(photos), min(share * photos, most))

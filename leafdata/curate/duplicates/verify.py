@@ -33,11 +33,13 @@ def compare(pairs: list[tuple[bytes, bytes]]) -> list[list[float]]:
 
 def _match(first: bytes, second: bytes, fit: Floats, keypoints: int) -> list[float]:
     needed = [likeness for least, likeness in _LIKENESS_NEEDED.items() if keypoints >= least]
-    if not needed:
-        return []
-    ours, theirs = thumbnail_of(first), thumbnail_of(second)
+    return measured(thumbnail_of(first), thumbnail_of(second), fit, min(needed)) if needed else []
+
+
+def measured(ours: Pixels, theirs: Pixels, fit: Floats, least_likeness: float) -> list[float]:
+    """The measures of two thumbnails that `fit` lays one over the other, or nothing if they agree too little."""
     likeness, unlike = agreement(ours, theirs, fit)
-    if likeness < min(needed):
+    if likeness < least_likeness:
         return []
     in_shares = np.linalg.solve(_to_pixels(theirs), np.vstack([fit, [0, 0, 1]]) @ _to_pixels(ours))
     measures = likeness, unlike, blank_rim(ours), blank_rim(theirs), *in_shares[:2].ravel().tolist()

@@ -71,11 +71,13 @@ def alike_shots(dataset: Dataset, links: pd.DataFrame) -> dict[str, set[str]]:
 
 
 def redundant_shots(
-    images: pd.DataFrame, alike: dict[str, set[str]], faults: pd.Series[int], detail: _Values
+    images: pd.DataFrame, alike: dict[str, set[str]], faults: pd.Series[int], clarity: _Values
 ) -> pd.DataFrame:
-    """Every image of a photo that is `alike` a better one which stays. `faults` weighs each image's other findings."""
-    shots = images[(images["excluded"] == "") & images["photo"].isin(list(alike))]
-    ranked = shots.assign(faults=faults.reindex(shots.index, fill_value=0), softness=-detail[shots.index])
+    """Every image of a photo that is `alike` a better one which stays.
+
+    `clarity` is of the shots that are in use, and `faults` weighs each image's other findings.
+    """
+    ranked = images.loc[clarity.index].assign(faults=faults.reindex(clarity.index, fill_value=0), softness=-clarity)
     kept, stand_in = dict[str, str](), dict[str, str]()
     for photo, path in ranked.sort_values(["faults", "augmented", "softness"])[["photo", "source_path"]].to_numpy():
         if better := sorted(kept[other] for other in alike[photo] & kept.keys()):

@@ -11,7 +11,7 @@ from leafdata.core.words import listed
 
 CUES = {"backdrop": "what lies outside the boxes", "size": "the picture's size", "source": "the source"}
 
-_SAMPLE, _LEAST_PHOTOS, _LEAST_GROUPS = 1000, 10, 3
+_LEAST_PHOTOS, _LEAST_GROUPS = 10, 3
 _LEAST_GAIN, _STANDARD_ERRORS = 0.2, 3  # the gain is a share of the way from chance to certainty
 
 
@@ -28,7 +28,7 @@ class Shortcuts:
     classes: pd.DataFrame
 
 
-def sample_for(dataset: Dataset) -> pd.Series[str]:
+def sample_for(dataset: Dataset, size: int) -> pd.Series[str]:
     """The commonest class on each of some photos in use, as many of each class as there is room for."""
     images = dataset.images[dataset.images["excluded"] == ""]
     counts = dataset.boxes[dataset.boxes["image_id"].isin(images.index)].groupby(["image_id", "class"]).size()
@@ -39,8 +39,8 @@ def sample_for(dataset: Dataset) -> pd.Series[str]:
     classes = photos.groupby("class")["group"]
     photos = photos[(classes.transform("size") >= _LEAST_PHOTOS) & (classes.transform("nunique") >= _LEAST_GROUPS)]
     kinds = photos["class"].nunique()
-    each = max(_SAMPLE // kinds, _LEAST_PHOTOS) if kinds > 1 else 0
-    return photos.sort_values("sha256").groupby("class").head(each)["class"].head(4 * _SAMPLE)
+    each = max(size // kinds, _LEAST_PHOTOS) if kinds > 1 else 0
+    return photos.sort_values("sha256").groupby("class").head(each)["class"].head(4 * size)
 
 
 def shortcuts_in(images: pd.DataFrame, classes: pd.Series[str], backdrops: Floats) -> Shortcuts:

@@ -55,7 +55,7 @@ class Evidence:
         across = both_ways(_telling(self.cuts[self.cuts["rule"] != "leaf"]))
         across = across[across["second"].isin(among.index)].rename(columns={"second": "partner"}).set_index("first")
         kinds = [copies.dropna(), _nearest(_telling(self.links), among.index), across[["partner", "rule"]]]
-        found = pd.concat(kinds)[lambda table: ~table.index.duplicated()].reindex(asked.index).dropna()
+        found: pd.DataFrame = pd.concat(kinds)[lambda table: ~table.index.duplicated()].reindex(asked.index).dropna()
         return found.assign(copy=found["rule"].isin(COPY_RULES))[["partner", "copy", "rule"]]
 
     def leaking(self, images: pd.DataFrame) -> pd.DataFrame:
