@@ -1,8 +1,9 @@
 """Runs the checks on a workspace: for `check`, for what `exclude` and a recipe leave out, and for a study."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from leafdata.core.boxes import Floats, corners
 from leafdata.core.cache import DiskCache
 from leafdata.core.dataset import Dataset, rows
 from leafdata.core.findings import KINDS, found
+from leafdata.core.parallel import in_processes
 from leafdata.core.progress import Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.core.words import counted
@@ -29,7 +31,7 @@ from leafdata.workspace.store import Workspace
 
 _NAMED = list(image_measures.Measures._fields)
 _WORSE_THAN_ALL_OTHERS = 1000
-_SAMPLE, _SAMPLE_TO_GROUP = 1000, 300
+_SAMPLE, _SAMPLE_TO_GROUP = 1000, 240
 
 
 def find_faults(
@@ -61,12 +63,9 @@ def find_faults(
     kinds = own.drop_duplicates(["image_id", "finding"])
     faults = (1 + _WORSE_THAN_ALL_OTHERS * kinds["finding"].isin(leaving)).groupby(kinds["image_id"]).sum()
     alike = alike_shots(dataset, database.read("links", rule="shot"))
-    shots = replace(dataset, images=images[(images["excluded"] == "") & images["photo"].isin(list(alike))])
-    clarity = pd.Series(
-        _worked_out(store, shots, image_measures.clarity_of_file, "clarity-1", progress), shots.images.index
-    )
+    wins = _wins(store, images, alike, measures["grain"], progress)
     of_classes = class_findings(replace(dataset, boxes=dataset.boxes[~dataset.boxes["image_id"].isin(conflicts.index)]))
-    findings = pd.concat([own, redundant_shots(images, alike, faults, clarity), *of_classes], ignore_index=True)
+    findings = pd.concat([own, redundant_shots(images, alike, faults, wins), *of_classes], ignore_index=True)
     ranked = findings.assign(order=findings["finding"].map(list(KINDS).index), severity=-findings["severity"])
     return dataset, ranked.sort_values(["order", "severity"], kind="stable").drop(columns=["order", "severity"])
 
@@ -111,17 +110,34 @@ def find_shortcuts(store: Workspace, dataset: Dataset, progress: Progress) -> sh
     return tested(classes, sample.assign(group=kinship.members["group"]))
 
 
+def _wins(
+    store: Workspace, images: pd.DataFrame, alike: dict[str, set[str]], grain: pd.Series[float], progress: Progress
+) -> pd.Series[int]:
+    """For each shot in use that is `alike` others: how many of them it is better than, less how many are better."""
+    shots = images[(images["excluded"] == "") & images["photo"].isin(list(alike))]
+    if shots.empty:
+        return pd.Series(0, shots.index)
+    from leafdata.curate.duplicates.features import sketch
+    from leafdata.curate.quality.like_shots import is_sharper
+
+    shots = shots.loc[grain[shots.index].sort_values(ascending=False, kind="stable").index]
+    rank = {photo: number for number, photo in enumerate(shots["photo"])}
+    pairs = [(own, rank[other]) for photo, own in rank.items() for other in alike[photo] if rank.get(other, 0) > own]
+    wins, hashes = np.zeros(len(shots), int), shots["sha256"].tolist()
+    with sketch_cache(store) as sketches:
+        files = dict(zip(hashes, rows(shots), strict=True))
+        sketches.fill(files, partial(small_file, store.cache), sketch, "Sketching", progress)
+        fetched = (
+            [(sketches[hashes[one]], sketches[hashes[other]]) for one, other in batch] for batch in batched(pairs, 24)
+        )
+        for pair, sharper in zip(
+            pairs, chain.from_iterable(in_processes(is_sharper, fetched, len(pairs), 2)), strict=True
+        ):
+            wins[list(pair)] += [1, -1] if sharper else [-1, 1]
+    return pd.Series(wins, shots.index)
+
+
 def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> Floats:
-    values = _worked_out(store, dataset, image_measures.measure_file, "measures-2", progress)
-    return values.reshape(len(dataset.images), len(_NAMED) + image_measures.BACKDROP_MEASURES)
-
-
-def _worked_out(
-    store: Workspace, dataset: Dataset, work: Callable[[tuple[Path, Floats]], bytes], method: str, progress: Progress
-) -> Floats:
-    """The doubles that `work` gives for each image and its boxes, one after another."""
-    if dataset.images.empty:
-        return np.zeros(0)
     images, boxes = dataset.images, dataset.boxes
     places, positions = corners(boxes), boxes.groupby("image_id").indices
 
@@ -132,6 +148,7 @@ def _worked_out(
     box_counts = boxes["image_id"].value_counts().reindex(images.index, fill_value=0)  # a class may have been dropped
     keys = (images["sha256"] + images["labels_hash"] + box_counts.astype("str")).tolist()
     records = rows(images.reset_index(names="id")[["id", "path", "sha256", "width", "height"]])
-    with DiskCache(cache_file(store.cache, f"{method}.sqlite")) as cache:
-        cache.fill(dict(zip(keys, records, strict=True)), fetch, work, "Measuring", progress)
-        return np.frombuffer(b"".join(cache[key] for key in keys))
+    with DiskCache(cache_file(store.cache, "measures-2.sqlite")) as cache:
+        cache.fill(dict(zip(keys, records, strict=True)), fetch, image_measures.measure_file, "Measuring", progress)
+        values = np.frombuffer(b"".join(cache[key] for key in keys))
+    return values.reshape(len(keys), len(_NAMED) + image_measures.BACKDROP_MEASURES)

@@ -135,15 +135,11 @@ def test_backgrounds_alone_can_be_checked():
     assert leafdata.check().images == 2
 
 
-def through_a_lens(picture):
-    return picture.filter(ImageFilter.GaussianBlur(0.8))
-
-
 def shots(changes):
     """Further shots of `good3`, each a little to the side and with a fleck of its own."""
-    folder = source({}, through_a_lens)
+    folder = source({})
     for number, (stem, change) in enumerate(changes.items(), 1):
-        again = Image.fromarray(np.roll(np.asarray(through_a_lens(scene(3))), 9 * number, axis=1))
+        again = Image.fromarray(np.roll(np.asarray(scene(3)), 9 * number, axis=1))
         again.paste((250, 250, 250), (120 + 30 * number, 150, 140 + 30 * number, 165))
         write(
             folder,

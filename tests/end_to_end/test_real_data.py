@@ -14,7 +14,9 @@ import leafdata
 from leafdata.core.boxes import box_iou, corners
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import encode, load
-from leafdata.curate.quality.image_measures import clarity_of_file
+from leafdata.curate.duplicates.features import sketch
+from leafdata.curate.quality.image_measures import measure
+from leafdata.curate.quality.like_shots import is_sharper
 from leafdata.formats.class_folders import find_leaf
 from leafdata.study.jobs.plan import seen_by
 from leafdata.study.record import stored_studies
@@ -163,14 +165,18 @@ def test_other_shots_of_the_training_leaves_are_not_scored_in_another_upload(rea
 
 @pytest.mark.pixels
 def test_a_photo_ranks_above_its_speckled_and_its_blurred_copy(real_data):
-    def clarity(pixels):
-        return np.frombuffer(clarity_of_file((encode(pixels, quality=85), np.array([[0.2, 0.2, 0.8, 0.8]]))))[0]
+    def loses(pixels, worse):
+        files = [encode(each, quality=85) for each in (pixels, np.roll(worse, 5, axis=1))]
+        grains = [measure(load(file, 320), np.array([[0.2, 0.2, 0.8, 0.8]])).grain for file in files]
+        grainier = int(np.argmax(grains))
+        return is_sharper([(sketch(files[grainier]), sketch(files[1 - grainier]))]) == [grainier == 0]
 
     wins, random = [], np.random.default_rng(0)
     for path in known_copies.photos_in(real_data)[::40]:
         pixels = load(path, 640)
         specks = random.random((*pixels.shape[:2], 1))
         speckled = np.where(specks < 0.01, 255, np.where(specks > 0.99, 0, pixels)).astype(np.uint8)
-        soft = cv2.GaussianBlur(pixels, (0, 0), max(pixels.shape) / 200)
-        wins.append([clarity(pixels) > clarity(worse) for worse in (speckled, soft)])
+        noisy = (pixels + random.normal(0, 20, specks.shape)).clip(0, 255).astype(np.uint8)
+        soft = cv2.GaussianBlur(pixels, (0, 0), max(pixels.shape) / 250)
+        wins.append([loses(pixels, worse) for worse in (speckled, noisy, soft)])
     assert (np.mean(wins, axis=0) >= 0.95).all(), np.mean(wins, axis=0)

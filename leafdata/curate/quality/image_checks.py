@@ -71,15 +71,17 @@ def alike_shots(dataset: Dataset, links: pd.DataFrame) -> dict[str, set[str]]:
 
 
 def redundant_shots(
-    images: pd.DataFrame, alike: dict[str, set[str]], faults: pd.Series[int], clarity: _Values
+    images: pd.DataFrame, alike: dict[str, set[str]], faults: pd.Series[int], wins: pd.Series[int]
 ) -> pd.DataFrame:
     """Every image of a photo that is `alike` a better one which stays.
 
-    `clarity` is of the shots that are in use, and `faults` weighs each image's other findings.
+    `wins` is by how many of those each shot in use is the better, and `faults` weighs each image's other findings.
     """
-    ranked = images.loc[clarity.index].assign(faults=faults.reindex(clarity.index, fill_value=0), softness=-clarity)
+    ranked = images.loc[wins.index].assign(faults=faults.reindex(wins.index, fill_value=0), losses=-wins)
     kept, stand_in = dict[str, str](), dict[str, str]()
-    for photo, path in ranked.sort_values(["faults", "augmented", "softness"])[["photo", "source_path"]].to_numpy():
+    for photo, path in ranked.sort_values(["faults", "augmented", "losses", "sha256"])[
+        ["photo", "source_path"]
+    ].to_numpy():
         if better := sorted(kept[other] for other in alike[photo] & kept.keys()):
             stand_in[photo] = f"like {better[0]}"
         else:

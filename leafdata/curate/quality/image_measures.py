@@ -18,7 +18,7 @@ _CORE = 0.4  # from a box's centre, in its sides: the rim of a box is mostly bac
 _LEAST_REACH = 12  # pixels, so that a tiny lesion is judged with the leaf around it
 _HIGHLIGHTS = 0.1
 BACKDROP_MEASURES, _LEAST_BACKDROP = 12, 20
-_SECOND_DIFFERENCE, _NOISE_COUNTS = np.array([1, -2, 1], np.float32) / 6**0.5, 0.12
+_SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
 
 
 class Measures(NamedTuple):
@@ -26,6 +26,7 @@ class Measures(NamedTuple):
 
     Attributes:
         sharpness: The log of fine detail over coarser detail, which contrast and exposure leave alone.
+        grain: The energy at the very finest scale against the contrast. Noise raises it, and so does focus.
         brightness: The mean grey level.
         lights: The grey level that a twentieth of the pixels lie above.
         burnt: The share of pixels with a channel at its limit.
@@ -34,6 +35,7 @@ class Measures(NamedTuple):
     """
 
     sharpness: float
+    grain: float
     brightness: float
     lights: float
     burnt: float
@@ -48,18 +50,6 @@ def measure_file(photo: tuple[Path, Floats]) -> bytes:
     file, boxes = photo
     pixels = load(file, _SIDE)
     return np.concatenate([measure(pixels, boxes), backdrop(pixels, boxes)]).tobytes()
-
-
-def clarity_of_file(photo: tuple[Path, Floats]) -> bytes:
-    """A double that ranks shots of one subject. Blur lowers it, and so does noise, which would pass for sharpness."""
-    grey = cv2.cvtColor(load(photo[0], _SIDE), cv2.COLOR_RGB2GRAY)
-    region, levels = _region(grey.shape, photo[1]), [cv2.medianBlur(grey, 3).astype(np.float32)]
-    for side in (3, 5, 9):
-        levels.append(np.asarray(cv2.blur(levels[-1], (side, side)), np.float32))
-    # A lens leaves little at the very finest scale, so what is there is noise.
-    bands = cv2.sepFilter2D(grey, cv2.CV_32F, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE), *np.diff(levels[1:], axis=0)
-    noise, middle, coarse = (cv2.mean(band * band, region)[0] + 0.01 for band in bands)
-    return np.float64(math.log(middle / coarse) - _NOISE_COUNTS * math.log(noise / middle + 0.6)).tobytes()
 
 
 def backdrop(pixels: Pixels, boxes: Floats) -> Floats:
@@ -89,7 +79,7 @@ def measure(pixels: Pixels, boxes: Floats) -> Measures:
     sparse = np.ascontiguousarray(pixels[::6, ::6]).reshape(-1, 3)
     levels, darker = sparse.sum(axis=1, dtype=np.int16), int(len(sparse) * (1 - _HIGHLIGHTS))
     highlights = sparse[levels >= np.partition(levels, darker)[darker]].mean(axis=0)
-    return Measures(_sharpness(np.asarray(grey, np.uint8), mask), *exposure, *_tint(*colour[:3]), *_tint(*highlights))
+    return Measures(*_sharpness(np.asarray(grey, np.uint8), mask), *exposure, *_tint(*colour[:3]), *_tint(*highlights))
 
 
 def _region(shape: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8]:
@@ -102,11 +92,17 @@ def _region(shape: tuple[int, ...], boxes: Floats) -> NDArray[np.uint8]:
     return region
 
 
-def _sharpness(grey: Pixels, mask: NDArray[np.uint8]) -> float:
-    """Fine edges against coarse ones. The fine ones are taken in the softest direction, as shake blurs only one."""
+def _sharpness(grey: Pixels, mask: NDArray[np.uint8]) -> tuple[float, float]:
+    """Fine edges against coarse ones, and the grain. The fine ones are the softest direction's, as shake blurs one."""
     coarse = cv2.blur(grey, (5, 5))
-    fine = cv2.addWeighted(grey, 1, coarse, -1, 128)
-    return math.log(_edge_strengths(fine, mask)[0] / math.sqrt(math.prod(_edge_strengths(coarse, mask))))
+    fine, contrast = cv2.addWeighted(grey, 1, coarse, -1, 128), math.sqrt(math.prod(_edge_strengths(coarse, mask)))
+    finest = cv2.sepFilter2D(grey, cv2.CV_16S, _SECOND_DIFFERENCE, _SECOND_DIFFERENCE)
+    grain = (
+        cv2.norm(finest, cv2.NORM_L2SQR, mask)
+        / cv2.countNonZero(mask)
+        / cv2.meanStdDev(coarse, mask=mask)[1].clip(1).item() ** 2
+    )
+    return math.log(_edge_strengths(fine, mask)[0] / contrast), grain
 
 
 def _edge_strengths(grey: MatLike, mask: NDArray[np.uint8]) -> tuple[float, float]:

@@ -80,11 +80,9 @@ def _groups(images: pd.DataFrame) -> pd.Series[str]:
 
 def _hits(values: Floats, classes: pd.Series[str], groups: pd.Series[str]) -> Floats:
     """The chance that each photo is told rightly. Among equally near ones, each class has the same say."""
-    from scipy.spatial.distance import cdist
-
-    values = values / (values.std(axis=0) + 1e-6)
+    values = (values / (values.std(axis=0) + 1e-6)).astype(np.float32)
     kind, group = pd.factorize(classes)[0], pd.factorize(groups)[0]
-    distances = np.where(group[:, None] == group, np.inf, cdist(values, values, "cityblock"))
-    nearest = distances <= distances.min(axis=1, keepdims=True) + 1e-9
+    distances = np.where(group[:, None] == group, np.inf, sum(abs(column[:, None] - column) for column in values.T))
+    nearest = distances <= distances.min(axis=1, keepdims=True) + 1e-6
     votes = nearest @ ((kind[:, None] == np.unique(kind)) / np.bincount(kind))
     return np.asarray(votes[np.arange(len(kind)), kind] / votes.sum(axis=1))
