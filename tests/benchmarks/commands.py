@@ -60,6 +60,7 @@ def steps(size):
         ),
         Step(f"run default {more} --dry-run --set augment.copies=0", f"run('default', {more!r}, dry_run=True, "
              "settings={'augment.copies': 0})"),
+        Step(f"ingest {more}", f"ingest({more!r})"),
         Step("remove 640px-100", "remove('640px-100')"),
         Step("clean", "clean()"),
     ]  # fmt: skip

@@ -4,7 +4,8 @@ import os
 import shutil
 from functools import partial
 
-from helpers import known_copies
+import leaf_metric
+from helpers import known_copies, known_leaves
 from helpers.datasets import tables
 
 from benchmarks import sources
@@ -91,6 +92,14 @@ def scale():
 def recall():
     for dataset in (known_copies.spots, known_copies.apple, known_copies.altered):
         with scratch():
-            found = known_copies.deduped(dataset(sources.real_data()))
+            found = known_copies.deduped(dataset(sources.real_data()), without=["look"])
             shares = (f"in one {kind}: {known_copies.share_of_pairs(found, kind):.2%}" for kind in ("group", "photo"))
             print(f"| known copy pairs, {dataset.__name__} | {len(found)} images | {' | '.join(shares)} |")
+    with scratch():
+        found = known_copies.deduped(known_leaves.named_by_leaf(sources.real_data()))
+        shares = known_copies.share_of_pairs(found, "group"), leaf_metric.recall_on_unseen_classes(sources.real_data())
+        print(
+            "| shots of one leaf | {} images | in one group: {:.0%} | of an unseen class: {:.0%} |".format(
+                len(found), *shares
+            )
+        )

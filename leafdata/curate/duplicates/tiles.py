@@ -16,7 +16,7 @@ _NAMED_TILES = [
 ]
 # A bare index counts after what only a photo would be called. A class's, a day's or a year's number is no such name.
 _NUMBERED_PHOTO = (
-    rf"((?:{_DATE}|.)*?(?:(?<![a-z]){_CAMERA}[_-]?(?!{_DATE})\d+|(?<!\d)(?!{_DATE}(?!\d)|20[0-3]\d(?!\d))(?:(?<=.)\d{{3}}|\d{{4}})\d*))"
+    rf"(.*?(?:(?<![a-z]){_CAMERA}[_-]?(?!{_DATE})\d+|(?<!\d)(?!{_DATE}(?!\d)|20[0-3]\d(?!\d))(?:(?<=.)\d{{3}}|\d{{4}})\d*))"
     rf"{_INDEX}"
 )
 _MOST_TILES = 400
