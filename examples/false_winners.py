@@ -6,7 +6,8 @@ of the features. The halves are equally informative, so any winner is a false on
 
 import numpy as np
 
-from leafdata.metrics.significance import ALPHA, paired_test
+from leafdata.metrics.significance import paired_test
+from leafdata.metrics.uncertainty import ALPHA
 
 
 def fold_accuracies(features, labels, folds):

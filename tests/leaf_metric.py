@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from helpers.datasets import encoded
 from helpers.known_copies import share_of_pairs
 from helpers.known_leaves import shots
+from PIL import Image
 from scipy.linalg import eigh
 
 from leafdata.core import images
@@ -15,12 +17,19 @@ from leafdata.curate.duplicates import leaf_traits, same_leaf
 
 UNIT = 16  # two shots of one leaf differ by about this much along each of the first axes
 SHRINKAGE = 0.02
+SIDES = (0, 224, 416)  # 0 is the photo as published
 
 
-def described(data):
-    """The shots in which a leaf is found, and their traits."""
-    table = shots(data)
-    found = [leaf_traits.traits(images.load(path, leaf_traits.SIDE)) for path in table["path"]]
+def uploaded(path, side):
+    """As another upload may have it. Fitting to those keeps a resized photo near its leaf's other shots."""
+    return encoded(Image.open(path).resize((side, side)), quality=75) if side else path.read_bytes()
+
+
+def described(data, sides=SIDES):
+    """The shots in which a leaf is found, at each size, and their traits."""
+    table = shots(data).merge(pd.DataFrame({"side": sides}), "cross")
+    files = map(uploaded, table["path"], table["side"], strict=True)
+    found = [leaf_traits.traits(images.load(file, leaf_traits.SIDE)) for file in files]
     return table[[each is not None for each in found]], np.array([each for each in found if each is not None])
 
 
@@ -38,10 +47,11 @@ def fitted(traits, leaves):
 def recall_on_unseen_classes(data):
     """The share of the pairs of one leaf that share a group, each class by a metric that was fitted without it."""
     table, traits = described(data)
-    found = []
-    for name in table["class"].unique():
+    others = {name: (table["class"] != name).to_numpy() for name in table["class"].unique()}
+    metrics = {name: fitted(traits[known], table["leaf"][known]) for name, known in others.items()}
+    table, traits, found = table[table["side"] == 0], traits[table["side"] == 0], []
+    for name, metric in metrics.items():
         own = (table["class"] == name).to_numpy()
-        metric = fitted(traits[~own], table["leaf"][~own])
         signatures = pd.Series([leaf_traits.projected(each, metric).hex() for each in traits])
         pairs = same_leaf.alike_leaves(signatures)[["first", "second"]].assign(
             limit=same_leaf.largest_group(len(table))

@@ -134,7 +134,7 @@ def _wins(
             pairs, chain.from_iterable(in_processes(is_sharper, fetched, len(pairs), 2)), strict=True
         ):
             wins[list(pair)] += [1, -1] if sharper else [-1, 1]
-    return pd.Series(wins, shots.index)
+    return pd.Series(wins, shots.index, int)
 
 
 def _measures(store: Workspace, dataset: Dataset, progress: Progress) -> Floats:

@@ -9,8 +9,11 @@ from leafdata.core.errors import UsageError
 from leafdata.core.recipe import Recipe, load_recipe, stated_keys
 from leafdata.core.words import listed
 from leafdata.study.jobs.models import definition_of, name_and_detector, with_weights
+from leafdata.study.jobs.plan import SEEDS_OF_A_FOLD
 from leafdata.study.record import Remark
 from leafdata.workspace.lookup import as_names
+
+type Claim = Mapping[str, object]  # the recipe's `primary` and `margin`, where None leaves one as it is
 
 _RECIPE_KEYWORDS = ("epochs", "imgsz", "batch", "pretrained")
 
@@ -59,6 +62,8 @@ class StudyOptions:
     def __post_init__(self) -> None:
         if self.seeds < 1:
             raise UsageError("--seeds is the number of runs, so it is at least 1.")
+        if self.seeds > SEEDS_OF_A_FOLD:
+            raise UsageError(f"--seeds can be at most {SEEDS_OF_A_FOLD:,}.")
         if self.threads is not None and self.threads < 1:
             raise UsageError("--threads is the number of cores for each job, so it is at least 1.")
         if self.ray and self.device not in (None, "cpu"):
@@ -67,6 +72,25 @@ class StudyOptions:
             raise UsageError("--ttest compares models, and there is only one. Name two: -m BASELINE -m OTHER.")
         if self.ttest and not self.folded:
             raise UsageError("--ttest pairs the models fold by fold, so it needs folds. Add --kfold 5.")
+        if (self.recipe.primary or self.recipe.margin) and len(self.recipe.models) < 2:
+            raise UsageError("--primary and --margin are about a comparison. Name two models: -m BASELINE -m OTHER.")
+        if self.recipe.primary and not self.primary_among(self.recipe.models):
+            others = listed((name_and_detector(each)[0] for each in self.recipe.models[1:]), 20)
+            raise UsageError(
+                f"--primary {self.recipe.primary}: name a model that is compared with the baseline: {others}."
+            )
+
+    @property
+    def tested(self) -> bool:
+        """Whether the folds are to be given the t-tests."""
+        return self.ttest or (self.folded and bool(self.recipe.primary or self.recipe.margin))
+
+    def primary_among(self, names: Sequence[str]) -> str | None:
+        """`names` are the recipe's models, in order, as the study calls them."""
+        wanted, pairs = (self.recipe.primary or "").lower(), zip(self.recipe.models[1:], names[1:], strict=True)
+        return next(
+            (name for given, name in pairs if wanted in (given.lower(), name_and_detector(given)[0].lower())), None
+        )
 
 
 def study_options(
@@ -75,17 +99,24 @@ def study_options(
     keywords: TrainingKeywords,
     kfold: int | None = None,
     ttest: bool = False,
+    claim: Claim | None = None,
 ) -> StudyOptions:
     rest, overrides = _outside_the_recipe(keywords), recipe_overrides(keywords, kfold)
+    overrides |= {key: value for key, value in (claim or {}).items() if value is not None}
     split_overrides = {key: value for key, value in overrides.items() if key.startswith("split.")}
     resolved, name = resolve_recipe(recipe, overrides, models), "RECIPE" if isinstance(recipe, Recipe) else str(recipe)
+    if claim is None:  # `train`, which compares nothing
+        resolved = resolved.model_copy(update={"primary": None, "margin": None})
     stated = {*stated_keys(recipe), *overrides}
     return StudyOptions(resolved, split_overrides, resolved.score_on == "folds", name, stated, ttest, **rest)
 
 
-def scoring_options(recipe: Recipe, models: list[str], keywords: TrainingKeywords, ttest: bool) -> StudyOptions:
-    """For models that were trained by this recipe."""
-    recipe = recipe.model_copy(update={"models": models})
+def scoring_options(
+    recipe: Recipe, models: list[str], keywords: TrainingKeywords, ttest: bool, claim: Claim
+) -> StudyOptions:
+    """For models that were trained by this recipe. Its claim stands if they are all of its models."""
+    dropped = {} if models == recipe.models else dict.fromkeys(claim)
+    recipe = recipe.model_copy(update={"models": models} | dropped).with_settings(claim)
     return StudyOptions(recipe, {}, recipe.score_on == "folds", "", (), ttest, **_outside_the_recipe(keywords))
 
 

@@ -46,8 +46,11 @@ class OtherData:
 
     def unseen(self, seen: Collection[str]) -> Dataset:
         """What is left to test a model on that has seen the photos with these hashes."""
-        images, near = self.dataset.images, self.cuts.loc[self.cuts["first"].isin(seen), "second"]
-        kin = images["group"].isin(self.groups[self.groups.index.isin(seen)]) | images["sha256"].isin(near)
+        images, near = self.dataset.images, self.cuts[self.cuts["first"].isin(seen)]
+        same_leaf = [*seen, *near.loc[near["rule"] == "look", "second"]]
+        kin = images["group"].isin(self.groups[self.groups.index.isin(same_leaf)]) | images["sha256"].isin(
+            near["second"]
+        )
         unseen = self.dataset.where(~kin)
         if unseen.boxes.empty:
             raise LeafdataError(f"{self.name} has no labelled photo that the models have not seen, or seen kin of.")
@@ -58,14 +61,16 @@ class OtherData:
         sizes = sorted({photos - pick(len(test.images) for test in tests) for pick in (min, max)})
         left_out = " to ".join(f"{number:,}" for number in sizes)
         yield Remark(
-            f"Of {counted(photos, 'photo')} in {self.name}, {left_out} are left out as seen, or grouped with those."
+            f"Of {counted(photos, 'photo')} in {self.name}, {left_out} {'is' if left_out == '1' else 'are'} left out "
+            "as seen, or grouped with those."
         )
         if len(unscored := self.dataset.images["source_path"].drop(index=tests[0].images.index)):
-            yield Remark(f"{'For the first fold, they' if tests[1:] else 'They'} are {listed(unscored, 10)}.")
+            yield Remark("", f"Left out{' for the first fold' if tests[1:] else ''}: {listed(unscored, 10)}.")
         yield from map(Remark, self.unscored)
         if self.lacking:
             yield Remark(
-                f"{self.name} has no {listed(self.lacking)}, so a photo may share that with the training photos."
+                f"{self.name} has no column {listed(self.lacking)}, so its photos may be from the same "
+                f"{listed(self.lacking)} as the training photos."
             )
         if tests[1:]:
             yield Remark("Each fold's model is scored on the rest, so boxes and errors are counted once for each fold.")
@@ -123,7 +128,7 @@ def _cuts(database: Database, images: pd.DataFrame) -> pd.DataFrame:
         copies = images[["photo", "sha256"]].drop_duplicates()
         pairs = pairs.assign(photo=pairs[end].map(images["photo"]).astype("str")).merge(copies)
         pairs = pairs.assign(**{end: pairs["sha256"]}).drop(columns="sha256")
-    return pairs[["first", "second"]]
+    return pairs[["first", "second", "rule"]]
 
 
 def _spellings(database: Database, classes: Sequence[str]) -> dict[str, str]:

@@ -19,10 +19,11 @@ from leafdata.core.recipe import Recipe, Splitting
 from leafdata.core.words import counted, listed
 from leafdata.curate.quality import shortcuts
 from leafdata.curate.scorable import DERIVED, TRAIN_ONLY, told_unscored
+from leafdata.report.results import verdict
 from leafdata.study.jobs.models import resolve_models
 from leafdata.study.jobs.plan import Job, Parts, plan_jobs, seen_in
 from leafdata.study.origin import account_of, origin_of
-from leafdata.study.record import Command, Remark
+from leafdata.study.record import Command, Remark, chosen_late
 from leafdata.study.trained import TrainedModel, predicting_jobs
 from leafdata.workspace import decisions, view
 from leafdata.workspace.database import Database
@@ -62,7 +63,8 @@ def plan_training(
             changes = {"split": split, "augment": view.augment_settings(database)}
     recipe = options.recipe.model_copy(
         update=changes
-        | {"models": [each.name for each in models], "score_on": "folds" if options.folded else "hold-out"}
+        | {"models": (names := [each.name for each in models]), "primary": options.primary_among(names)}
+        | {"score_on": "folds" if options.folded else "hold-out"}
     )
     if other:
         splits = {fold: {**parts, "test": other.unseen(seen_in(parts))} for fold, parts in splits.items()}
@@ -71,11 +73,15 @@ def plan_training(
     for model in (each for each in models if each.pretrained and not each.pretrained.exists()):
         progress.say(f"{model.name} would start from {model.pretrained}, which a dry run does not fetch.")
     jobs = plan_jobs(models, recipe.train, splits, options.seeds, store.runs)
-    return PlannedStudy(recipe, jobs, remarks, facts | {"revisions": {each.name: each.revisions for each in models}})
+    more = {
+        "revisions": {each.name: each.revisions for each in models},
+        "chosen_late": chosen_late(store.runs, recipe, jobs),
+    }
+    return PlannedStudy(recipe, jobs, remarks, facts | more)
 
 
 def plan_scoring(
-    store: Workspace, models: Sequence[TrainedModel], other: OtherData, progress: Progress
+    store: Workspace, models: Sequence[TrainedModel], options: StudyOptions, other: OtherData, progress: Progress
 ) -> PlannedStudy:
     """Stored models on other data. They keep the record of what they were trained on."""
     with store.reading() as database:
@@ -84,16 +90,31 @@ def plan_scoring(
         names = listed((each.name for each in models if each.study.name == study.name), 20)
         progress.say(f"Scoring {names} as trained in {study.description}.")
     record = models[0].study.record
+    recipe = options.recipe.model_copy(update={"primary": options.primary_among(options.recipe.models)})
     facts = {
+        "chosen_late": chosen_late(store.runs, recipe, jobs),
         "account": record.account,
         "origin": record.origin,
         "revisions": {each.name: each.study.record.revisions.get(each.name, {}) for each in models},
         "trained_on": record.splits,
     }
-    recipe = record.recipe.model_copy(update={"models": [each.name for each in models]})
     return PlannedStudy(
         recipe, jobs, list(_about_the_tests(list({j.fold: j.parts for j in jobs}.values()), other)), facts
     )
+
+
+def what_it_can_show(options: StudyOptions, planned: PlannedStudy) -> Iterator[str]:
+    """Why it can name no winner, whatever the scores will be."""
+    recipe, jobs = planned.recipe, planned.jobs
+    tests = {job.fold: job.parts["test"] for job in jobs}.values()
+    groups = {group for test in tests for group in test.images.loc[test.boxes["image_id"].unique(), "group"]}
+    runs = {model: len({job.repeat for job in jobs if job.model == model}) for model in recipe.models}
+    outside = {job.model for job in jobs if job.outside}
+    facts = verdict.StudyDesign(recipe, options.folded, options.tested, len(groups), runs, outside)
+    for obstacle in dict.fromkeys(filter(None, map(facts.obstacle, recipe.models[1:]))):
+        yield f"This study can name no winner, because {obstacle}"
+    if recipe.margin and not recipe.primary and len(recipe.models) > 2:
+        yield "--margin is tested for one model only. Name it with --primary."
 
 
 def _split(database: Database, options: StudyOptions) -> Splitting:

@@ -39,7 +39,7 @@ class AuditResult:
         pairs: Each such `file`, and each that has kin in another source, with a `partner`, whether it is a `copy`,
             and the `rule` that links them.
         unreadable: Each file that was left out, and why.
-        unsplit: The sources in which no split was found.
+        unsplit: The sources in which no split was found, or only some of it.
         page: Shows the pairs. A CSV file of the same name lists them all.
     """
 
@@ -60,8 +60,8 @@ class LeakError(LeafdataError):
     def __init__(self, result: AuditResult) -> None:
         found = f"Found a leak or an overlap for {counted(result.pairs['file'].nunique(), 'image')}."
         unknown = (
-            f"No split was found in {listed(result.unsplit)}, so it cannot pass. Give the parts by folders such as "
-            "train and test, by lists such as train.txt, or in data.yaml."
+            f"The split of {listed(result.unsplit)} was not found in full, so it cannot pass. Give the parts by "
+            "folders such as train and test, by lists such as train.txt, or in data.yaml."
         )
         super().__init__(found if len(result.pairs) else unknown)
         self.result = result
@@ -91,7 +91,9 @@ def audit(
     with ExitStack() as stack:
         trees = [stack.enter_context(open_source(root, encoding)) for root in roots]
         tree_of = dict(zip(numbered_apart(tree.name for tree in trees), trees, strict=True))
-        files = pd.concat(survey(tree).assign(source=name) for name, tree in tree_of.items())
+        surveys = {name: survey(tree) for name, tree in tree_of.items()}
+        files = pd.concat(table.assign(source=name) for name, (table, _) in surveys.items())
+        idle = {name: lists for name, (_, lists) in surveys.items() if lists}
         # A file that is listed in two parts has a row for each, and its own name for the first.
         files = files.assign(file=files["source"] + "/" + files["source_path"])
         files = files.set_axis(
@@ -100,11 +102,13 @@ def audit(
         read = _reader(tree_of)
         files, unreadable = _identified(files, read, progress)
         with tempfile.TemporaryDirectory() as folder, DiskCache(Path(folder, "sketches")) as sketches:
-            kinship = kin_among(files, sketches, lambda row: read(row["id"]), progress, without)
+            as_one = files.assign(source=files["source"].mask(files["source"].isin(_parts_of_one(files)), ""))
+            kinship = kin_among(as_one, sketches, lambda row: read(row["id"]), progress, without)
         files, evidence = files.join(kinship.members), leaks.Evidence(kinship.links, kinship.cuts)
         own = {str(name): evidence.leaking(own) for name, own in files.groupby("source", sort=False)}
         shared = {names: pairs for names, pairs in evidence.between_sources(files).items() if len(pairs)}
         pairs, sentences = _pairs(own, shared), list(_sentences(files, own, shared))
+        sentences += [f"{name}/{path} names none of the photos." for name, lists in idle.items() for path in lists]
         table = f"{page.stem}.csv"
         content, pairs = (
             audit_page(table, sentences, pairs, files, read),
@@ -113,7 +117,7 @@ def audit(
         OwnFiles(page.parent).write({table: csv_bytes(pairs), page.name: content})
     leak = leaks.Leak.of(pd.concat(own), _held_out(files))
     counts = files["file"].nunique(), leak.held_out, leak.copies, leak.related
-    result = AuditResult(sentences, *counts, pairs, unreadable, page, _unsplit(files))
+    result = AuditResult(sentences, *counts, pairs, unreadable, page, sorted({*_unsplit(files), *idle}))
     if fail_on_leak and (len(pairs) or result.unsplit):
         raise LeakError(result)
     return result
@@ -168,22 +172,29 @@ def _is_split(files: pd.DataFrame) -> bool:
     return bool(_held_out(files) and (files["published_part"] == "train").any())
 
 
-def _unsplit(files: pd.DataFrame) -> list[str]:
+def _parts_of_one(files: pd.DataFrame) -> list[str]:
     """The folders `train` and `test`, given as two sources, are a split too."""
-    sources = {str(name): own for name, own in files.groupby("source", sort=False) if not _is_split(own)}
-    are_parts = _is_split(files[files["source"].isin(list(sources))])
-    return [name for name, own in sources.items() if not (are_parts and (own["published_part"] != "").all())]
+    whole = files.groupby("source")["published_part"].transform("nunique") == 1
+    parts = files[whole & (files["published_part"] != "")]
+    return list(parts["source"].unique()) if _is_split(parts) else []
+
+
+def _unsplit(files: pd.DataFrame) -> list[str]:
+    parts = _parts_of_one(files)
+    return [str(name) for name, own in files.groupby("source") if not (_is_split(own) or name in parts)]
 
 
 def _sentences(
     files: pd.DataFrame, leaking: dict[str, pd.DataFrame], shared: dict[tuple[str, str], pd.DataFrame]
 ) -> Iterator[str]:
-    several = files["source"].nunique() > 1
+    several, parts = files["source"].nunique() > 1, _parts_of_one(files)
     for name, own in files.groupby("source", sort=False):
         if _is_split(own):
             unlisted = int((own["published_part"] == "").sum())
             told = leaks.Leak.of(leaking[str(name)], _held_out(own)).told()
             told += f" No part was found for {counted(unlisted, 'image')}." if unlisted else ""
+        elif name in parts:
+            told = f"Taken for the {own['published_part'].iloc[0]} part, with {counted(len(own), 'image')}."
         else:
             photos = f"{counted(own['photo'].nunique(), 'photo')} in {counted(own['group'].nunique(), 'group')}"
             told = f"No split into train and val or test was found. The {counted(len(own), 'image')} show {photos}."

@@ -17,7 +17,7 @@ from leafdata.api._options import (
     study_options,
 )
 from leafdata.api._other_data import read_other_data
-from leafdata.api._planning import PlannedStudy, plan_scoring, plan_training
+from leafdata.api._planning import PlannedStudy, plan_scoring, plan_training, what_it_can_show
 from leafdata.api.report import EvaluateResult, Plan, ReportOptions, checked, report_on, results_folder
 from leafdata.api.score import Protocol
 from leafdata.core.errors import UsageError
@@ -25,7 +25,7 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Recipe
 from leafdata.core.words import counted, listed
 from leafdata.detectors.devices import Device, choose_devices
-from leafdata.report.results.outcome import conclude
+from leafdata.report.results.conclusion import conclude
 from leafdata.study.analysis import costs
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.jobs import external, ray_backend
@@ -45,6 +45,8 @@ def evaluate(
     workspace: Location | None = None,
     kfold: int | None = None,
     ttest: bool = False,
+    primary: str | None = None,
+    margin: float | None = None,
     out: Location | None = None,
     recipe: str | Path | Recipe = "default",
     on: Location | None = None,
@@ -61,6 +63,8 @@ def evaluate(
         models: The first is the baseline. With none, the recipe's.
         kfold: Use this many folds. By default the recipe says whether to, and how many.
         ttest: Test each model against the baseline, paired by fold.
+        primary: The model whose comparison with the baseline the study is about. Its p is not adjusted for the others.
+        margin: Also test whether that model, or the only one, is no worse than the baseline by more than this.
         out: The results folder; by default `results` in the workspace.
         on: Another dataset to take the test part's place, less any photos that the models have seen.
             The models are those last trained, unless a recipe or a training setting is given.
@@ -84,13 +88,16 @@ def evaluate(
     if rename and not on:
         raise UsageError("--rename is for the classes of --on. For the workspace's own: leafdata classes --rename")
     store, reporting = _opened(workspace, keywords, progress), ReportOptions(as_names(by), protocol, verify)
+    claim = {"primary": primary, "margin": margin}
     trained = (
         trained_models(store.runs, model_names(models), kfold) if on and not asks_for_training(recipe, keywords) else []
     )
     if trained:
-        options = scoring_options(trained[0].study.record.recipe, [each.name for each in trained], keywords, ttest)
+        options = scoring_options(
+            trained[0].study.record.recipe, [each.name for each in trained], keywords, ttest, claim
+        )
     else:
-        options = study_options(recipe, models, keywords, kfold, ttest)
+        options = study_options(recipe, models, keywords, kfold, ttest, claim)
     if not on:
         return evaluate_study(store, options, reporting, out, progress)
     folder = results_folder(store, out, Path(on).stem)
@@ -99,7 +106,7 @@ def evaluate(
         other = read_other_data(store, on, rename or {}, classes, progress)
         reporting.check(store, other)
         if trained:
-            planned = plan_scoring(store, trained, other, progress)
+            planned = plan_scoring(store, trained, options, other, progress)
         else:
             planned = plan_training(store, "eval", options, other, progress)
         plan, study = _run(store, "eval", options, planned, other.name, progress)
@@ -156,6 +163,9 @@ def _run(
         plan = _announced(recipe, jobs, pending, backend, progress)
         for remark in planned.remarks:
             progress.say(str(remark))
+        plan = replace(plan, cautions=list(what_it_can_show(options, planned)) if command == "eval" else [])
+        for caution in plan.cautions:
+            progress.say(caution)
         if options.dry_run:
             return plan, None
         for job, found in brought:
@@ -166,7 +176,13 @@ def _run(
         failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
-    fields: dict[str, Any] = {"command": command, "recipe": recipe, "ttest": options.ttest, "costs": measured, "on": on}
+    fields: dict[str, Any] = {
+        "command": command,
+        "recipe": recipe,
+        "ttest": options.tested,
+        "costs": measured,
+        "on": on,
+    }
     return plan, save_study(store.runs, jobs, failures, planned.remarks, **fields, **planned.facts)
 
 

@@ -1,9 +1,10 @@
 """`leafdata report` and `recompute`, and the report that `eval` ends with."""
 
 import io
+import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -17,8 +18,9 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import counted, listed
 from leafdata.metrics.references import TOLERANCE
 from leafdata.report.results import bundle as bundles
+from leafdata.report.results.conclusion import conclude
 from leafdata.report.results.folder import require_room
-from leafdata.report.results.outcome import Outcome, conclude
+from leafdata.report.results.outcome import Outcome
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.origin import changes_since
@@ -28,16 +30,19 @@ from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace, open_workspace
 
+# The tables that hold an interval, or a mean over both classes and folds.
+_SUPERSEDED = re.compile(r"(tables/)?(intervals|differences|ttest.*|by-.*|models|ablation|classes.*|ultralytics)\.csv")
 _ALWAYS_SLICED = ("class", "source", breakdown.SIZE)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`device` is empty when there is nothing to run."""
+    """`device` is empty when there is nothing to run. `cautions` say why the design can name no winner, if so."""
 
     device: str
     to_run: list[str]
     reused: list[str]
+    cautions: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -129,10 +134,16 @@ def recompute(bundle: Location, *, out: Location | None = None, verify: bool = F
         scored = score_study(study, context.group_of_hash, verify=verify)
         outcome = conclude(study, scored, context)
         again = number_files(outcome)
-        if differing := [name for name, data in reported.items() if not _same_table(data, again.get(name))]:
+        differing = [name for name, data in reported.items() if not _same_table(data, again.get(name))]
+        if superseded := [name for name in differing if not study.record.plateau and _SUPERSEDED.fullmatch(name)]:
+            outcome.notes.append(
+                f"The bundle's {listed(superseded, 20)} came from the statistics of leafdata 0.3, and are not "
+                "confirmed. Every job's scores are, and the intervals here are by today's method."
+            )
+        if differing := [name for name in differing if name not in superseded]:
             raise LeafdataError(f"{bundle}: the predictions do not give what is reported in {listed(differing)}.")
         page = write_results(Path(out), study, scored, context, outcome, None) if out else None
-    return RecomputeResult(list(reported), outcome, page)
+    return RecomputeResult([name for name in reported if name not in superseded], outcome, page)
 
 
 def _same_table(reported: bytes, again: bytes | None) -> bool:
@@ -140,7 +151,9 @@ def _same_table(reported: bytes, again: bytes | None) -> bool:
         return False
     first, second = (pd.read_csv(io.BytesIO(data)) for data in (reported, again))
     try:
-        pd.testing.assert_frame_equal(first, second, check_dtype=False, rtol=0, atol=TOLERANCE)
+        pd.testing.assert_frame_equal(
+            first, second.reindex(columns=first.columns), check_dtype=False, rtol=0, atol=TOLERANCE
+        )
     except AssertionError:
         return False
     return True

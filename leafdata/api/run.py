@@ -95,6 +95,8 @@ def run(
     workspace: Location | None = None,
     models: Sequence[str] = (),
     kfold: int | None = None,
+    primary: str | None = None,
+    margin: float | None = None,
     out: Location | None = None,
     progress: Progress = SILENT,
     **keywords: Unpack[TrainingKeywords],
@@ -104,7 +106,7 @@ def run(
     With no sources it starts from the workspace as it is. `dry_run` changes nothing. The other arguments are
     those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
     """
-    options = study_options(recipe, models, keywords, kfold)
+    options = study_options(recipe, models, keywords, kfold, claim={"primary": primary, "margin": margin})
     store, resolved = open_workspace(workspace, progress, "dry run" if options.dry_run else "change"), options.recipe
     generate.check(resolved.augment, recipe)
     if options.device:

@@ -13,7 +13,7 @@ from leafdata.core.fingerprint import fingerprint
 from leafdata.core.own_files import OwnFiles
 from leafdata.core.progress import SILENT, Progress
 from leafdata.metrics.average_precision import MEAN
-from leafdata.report.results.outcome import conclude
+from leafdata.report.results.conclusion import conclude
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.jobs import files
 from leafdata.study.record import Study, one_named, stored_studies, sweep_photos

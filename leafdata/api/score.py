@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -19,10 +19,10 @@ from leafdata.metrics.average_precision import (
     METRICS,
     NEXT_TO_NOTHING,
     THRESHOLD_WITHOUT_EVIDENCE,
+    Tally,
     class_scores,
-    true_boxes,
 )
-from leafdata.metrics.matching import SIZES, match
+from leafdata.metrics.matching import SIZES, Matches, match
 
 type Protocol = Literal["coco", "ultralytics"]
 
@@ -36,6 +36,10 @@ class ScoreResult:
         sizes: The same for small, medium and large boxes, as COCO sorts them.
         ultralytics: The classes and their mean as that tool computes them, if that was asked for.
         verified: The largest gap to pycocotools, if that was asked for.
+        other: The scores of a second set of predictions.
+        comparison: For each `metric`, the `first` and the `second` set's score and their `difference`, each with a 95%
+            interval that covers the choice of photos, and its `p`.
+        verdict: That comparison in words.
     """
 
     map50: float
@@ -50,11 +54,15 @@ class ScoreResult:
     ultralytics: pd.DataFrame | None
     verified: float | None
     notes: list[str]
+    other: ScoreResult | None = None
+    comparison: pd.DataFrame | None = None
+    verdict: str | None = None
 
 
 def score(
     truth: str | PathLike[str],
     predictions: str | PathLike[str],
+    other: str | PathLike[str] | None = None,
     *,
     confidence: float = THRESHOLD_WITHOUT_EVIDENCE,
     classes: str | Sequence[str] | None = None,
@@ -63,11 +71,12 @@ def score(
     verify: bool = False,
     encoding: str | None = None,
 ) -> ScoreResult:
-    """Score predictions made elsewhere. It needs no workspace.
+    """Score predictions made elsewhere, or compare two sets. It needs no workspace.
 
     Args:
         truth: A COCO file, or a folder of photos and labels in any format that `ingest` reads.
         predictions: A COCO results file, or a folder of YOLO text files with scores.
+        other: A second set, to compare with the first.
         confidence: The lowest score that counts for precision and recall. AP uses every box.
         classes: The names of YOLO's class ids in order, where the truth does not give them.
         cap: The most boxes that count for an image and class; by default 300, or more where the truth is denser.
@@ -80,23 +89,35 @@ def score(
         raise UsageError("--confidence is a score, and --cap a number of boxes from 1.")
     order = [name.strip() for name in classes.split(",")] if isinstance(classes, str) else classes
     boxes, ids, names = read_truth(Path(truth), order, encoding)
-    said = read_predictions(Path(predictions), ids, encoding)
-    matches = match(boxes, said, cap)
-    if true_boxes(matches).empty:
+    if (boxes["difficult"] | boxes["crowd"]).all():
         raise LeafdataError(f"{truth} has no boxes to score against.")
-    table = class_scores(matches, names, confidence)
-    sizes = {size: class_scores(matches.of_size(size), names, confidence).iloc[-1, 1:] for size in SIZES}
-    return ScoreResult(
-        **{metric: float(table[metric].iloc[-1]) for metric in METRICS},
-        confidence=confidence,
-        images=len(ids.images),
-        predictions=len(said),
-        classes=table.iloc[:-1],
-        sizes=pd.DataFrame(sizes).T.infer_objects().reset_index(names="size"),
-        ultralytics=references.ultralytics_scores(matches, names) if protocol == "ultralytics" else None,
-        verified=references.verify(boxes, said, matches, names) if verify else None,
-        notes=list(_notes(said, table)),
-    )
+
+    def scored(path: str | PathLike[str]) -> tuple[Matches, ScoreResult]:
+        said = read_predictions(Path(path), ids, encoding)
+        table = class_scores(matches := match(boxes, said, cap), names, confidence)
+        sizes = {size: class_scores(matches.of_size(size), names, confidence).iloc[-1, 1:] for size in SIZES}
+        means: dict[str, Any] = {metric: float(table[metric].iloc[-1]) for metric in METRICS}
+        return matches, ScoreResult(
+            **means,
+            confidence=confidence,
+            images=len(ids.images),
+            predictions=len(said),
+            classes=table.iloc[:-1],
+            sizes=pd.DataFrame(sizes).T.infer_objects().reset_index(names="size"),
+            ultralytics=references.ultralytics_scores(matches, names) if protocol == "ultralytics" else None,
+            verified=references.verify(boxes, said, matches, names) if verify else None,
+            notes=list(_notes(said, table)),
+        )
+
+    first, result = scored(predictions)
+    if other is None:
+        return result
+    from leafdata.api._two_files import compared
+
+    second, of_other = scored(other)
+    tallies = [Tally.of(each, names, confidence, ids.images.index) for each in (first, second)]
+    comparison, told, note = compared(ids.images["file_name"], tallies, [str(predictions), str(other)])
+    return replace(result, other=of_other, comparison=comparison, verdict=told, notes=[*result.notes, note])
 
 
 def _notes(said: pd.DataFrame, table: pd.DataFrame) -> Iterator[str]:

@@ -190,7 +190,7 @@ def _moves(images: pd.DataFrame, before: pd.Series[str], now: pd.Series[str]) ->
 
 def _told(title: str, moves: pd.DataFrame, redrawn: bool) -> str:
     def named(slot: str) -> str:
-        return f"fold {slot}" if slot.isdigit() else slot
+        return f"fold {slot}" if slot.isdigit() else "no fold" if title == "folds" else slot
 
     ways = moves.groupby(["before", "now"]).size().sort_values(ascending=False, kind="stable").reset_index()
     told = listed((f"{number:,} from {named(before)} to {named(now)}" for before, now, number in ways.to_numpy()), 4)
@@ -233,4 +233,6 @@ def _notes(dataset: Dataset, settings: Splitting) -> Iterator[str]:
     elif not settings.hold_out and (shares - list(settings.shares)).abs().max() > _FAR_FROM_SHARE:
         ratio = ":".join(f"{share:.0%}" for share in shares)
         yield f"Whole groups, which stay where they are placed, allow only {ratio} of the photos."
-    yield from told_unscored(dataset.images[dataset.images["parent"] == ""])
+    yield from told_unscored(originals := dataset.images[dataset.images["parent"] == ""])
+    for file in originals.loc[originals["unscored"] == AUGMENTED, "file"].head(1):
+        yield f"A photo counts as augmented by its name or by its source's README, as {file} does."

@@ -20,6 +20,12 @@ _Models = Annotated[
     Option("--model", "-m", metavar="MODEL", help="Repeatable; the first is the baseline. By default the recipe's."),
 ]
 _Kfold = Annotated[int | None, Option(metavar="K", help="Use this many folds, not the hold-out split.")]
+_Primary = Annotated[
+    str | None, Option(metavar="MODEL", help="The one comparison that the study is about; its p is not adjusted.")
+]
+_Margin = Annotated[
+    float | None, Option(metavar="0.01", help="Also test that the model is no worse by more than this.")
+]
 _Out = Annotated[Path | None, Option(metavar="DIR", help="By default `results` in the workspace.")]
 _Run = Annotated[str | None, Argument(help="One of `leafdata runs`; by default the latest.")]
 _By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Also slice the scores by this metadata.")]
@@ -40,6 +46,8 @@ def evaluate(
     models: _Models = None,
     kfold: _Kfold = None,
     ttest: Annotated[bool, Option("--ttest", help="Test each model against the baseline, paired by fold.")] = False,
+    primary: _Primary = None,
+    margin: _Margin = None,
     out: _Out = None,
     recipe: RecipeOption = "default",
     on: Annotated[str | None, Option(metavar="SOURCE", help="Score the trained models on this dataset.")] = None,
@@ -51,6 +59,7 @@ def evaluate(
 ) -> object:
     """Train what is missing, score the models on the test part, and write the report."""
     options = with_parsed_settings(options) | {"rename": pairs(rename, "--rename", "THEIRS=OURS")}
+    options |= {"primary": primary, "margin": margin}
     return leafdata.evaluate(
         models or (), kfold=kfold, ttest=ttest, out=out, recipe=recipe, on=on, by=by or (), progress=progress, **options
     )
@@ -91,6 +100,7 @@ def score(
     progress: Progress,
     truth: Annotated[Path, Argument(help="A COCO file, or a folder of photos and labels.")],
     predictions: Annotated[Path, Argument(help="A COCO results file, or a folder of YOLO text files with scores.")],
+    other: Annotated[Path | None, Argument(help="A second set of predictions, to compare with the first.")] = None,
     confidence: Annotated[
         float, Option(metavar="SCORE", help="The lowest that counts for precision and recall.")
     ] = 0.25,
@@ -101,9 +111,9 @@ def score(
     encoding: Annotated[str | None, Option(metavar="NAME", help="That of files which are not UTF-8.")] = None,
     **options: Any,
 ) -> object:
-    """Score predictions made elsewhere. It needs no workspace."""
+    """Score predictions made elsewhere, or compare two sets. It needs no workspace."""
     return leafdata.score(
-        truth, predictions, confidence=confidence, classes=classes, cap=cap, encoding=encoding, **options
+        truth, predictions, other, confidence=confidence, classes=classes, cap=cap, encoding=encoding, **options
     )
 
 
@@ -135,11 +145,13 @@ def run(
     sources: Annotated[list[Path] | None, Argument(help="Folders or zips; none if they are ingested.")] = None,
     models: _Models = None,
     kfold: _Kfold = None,
+    primary: _Primary = None,
+    margin: _Margin = None,
     out: _Out = None,
     **options: Any,
 ) -> object:
     """Follow a recipe: ingest, dedupe, check, split, augment and eval."""
-    options = with_parsed_settings(options)
+    options = with_parsed_settings(options) | {"primary": primary, "margin": margin}
     return leafdata.run(recipe, sources or (), models=models or (), kfold=kfold, out=out, progress=progress, **options)
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from leafdata.cli.lines import Lines, Next, Note, quoted
 from leafdata.core.words import counted, listed
-from leafdata.report.tables import Column, count, metrics, names, tabulate
+from leafdata.report.tables import METRIC_TITLES, Column, count, interval_column, metrics, names, p_column, tabulate
 
 if TYPE_CHECKING:
     from leafdata.api.app import ApplyTagsResult, AppResult
@@ -79,13 +79,26 @@ def recompute(result: RecomputeResult) -> Lines:
 
 
 def score(result: ScoreResult) -> Lines:
+    yield from _scores(result, "First: " if result.other else "")
+    if result.other and result.comparison is not None:
+        yield from _scores(result.other, "Second: ")
+        columns = [Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]])]
+        for which in ("first", "second"):
+            columns += [Column(which), interval_column(f"{which}_low", f"{which}_high", "")]
+        columns += [Column("difference", shown="+.3f"), interval_column("ci_low", "ci_high"), p_column("p", "p")]
+        yield tabulate("", "The second against the first", result.comparison, columns, "")
+        yield Note(str(result.verdict), "bold")
+    yield "Next: to compare them with other models in a study, `leafdata eval -m MODEL -m FOLDER`."
+
+
+def _scores(result: ScoreResult, which: str) -> Lines:
     mean = {
         "class": "all",
         "boxes": result.classes["boxes"].sum(),
         **{name: getattr(result, name) for name in result.classes.columns[2:]},
     }
     table = pd.concat([result.classes[result.classes["boxes"] > 0], pd.DataFrame([mean])])
-    title = f"{counted(result.predictions, 'prediction')} on {counted(result.images, 'image')}"
+    title = f"{which}{counted(result.predictions, 'prediction')} on {counted(result.images, 'image')}"
     caption = f"Precision and recall are at IoU 0.5 and confidence {result.confidence:g}."
     yield tabulate("", title, table, [*names("class"), *_SCORES], caption, has_total=True)
     yield tabulate(
@@ -97,7 +110,6 @@ def score(result: ScoreResult) -> Lines:
     yield from map(Note, result.notes)
     if result.verified is not None:
         yield f"pycocotools gives the same AP for every class; the largest gap is {result.verified:.1g}."
-    yield "Next: to compare them with other models in a study, `leafdata eval -m MODEL -m FOLDER`."
 
 
 def predict(result: PredictResult) -> Lines:

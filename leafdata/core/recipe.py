@@ -135,6 +135,8 @@ class Recipe(_Section):
     description: str = ""
     models: Names = []
     metric: Metric = "map50_95"
+    primary: str | None = None
+    margin: float | None = Field(default=None, gt=0, lt=1)
     score_on: Literal["hold-out", "folds"] = "hold-out"
     screen: Names = []
     split: Splitting = Splitting()

@@ -1,11 +1,12 @@
 """Precision, recall and average precision, all from the one match table.
 
-Everything is computed with a weight for each image. Ones give the plain scores, zeros and ones a slice, and the counts
-of a resample its scores.
+Everything is computed with a weight for each image. Ones give the plain scores, and zeros and ones those of a slice, or
+those without some groups.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,14 +20,15 @@ MEAN = "all"
 RECALL_POINTS = np.linspace(0, 1, 101)
 THRESHOLD_WITHOUT_EVIDENCE = 0.25
 NEXT_TO_NOTHING = 0.05  # in mAP50
+PLATEAU = 0.15  # the share by which F1 may fall short of its highest, and still count as its top
 
 _NUMBERS_AT_ONCE = 2**17
 
 
 class Weights(NamedTuple):
-    """`unit_of` numbers each image's unit, from 0. `counts` is (draws, units): how often each counts in each draw."""
+    """`unit_of` is each image's unit, both numbered from 0. `counts` is (draws, units): how often each counts."""
 
-    unit_of: pd.Series[int]
+    unit_of: Integers
     counts: Integers
 
 
@@ -35,7 +37,7 @@ def class_scores(matches: Matches, classes: Sequence[str], threshold: float) -> 
 
     Precision and recall are at IoU 0.5 and the confidence `threshold`. A class without truth is undefined (NaN).
     """
-    return score_table(weighted_scores(matches, classes, threshold)[0], true_boxes(matches), classes)
+    return score_table(Tally.of(matches, classes, threshold).scores()[0], true_boxes(matches), classes)
 
 
 def score_table(scores: Floats, counted: pd.Series[int], classes: Sequence[str]) -> pd.DataFrame:
@@ -69,38 +71,79 @@ def positions_by_class(boxes: pd.DataFrame, classes: Sequence[str]) -> list[Inte
     return [np.asarray(positions.get(name, []), np.int64) for name in classes]
 
 
-def weighted_scores(
-    matches: Matches, classes: Sequence[str], threshold: float, weights: Weights | None = None
-) -> Floats:
-    """(draws, classes, metrics)"""
-    truth = matches.truth[matches.truth["counts"]]
-    true_units, units, counts = _in_units(truth, matches.predictions, weights)
-    hits, false, confident = matches.hits, matches.false, matches.confident(threshold)
+@dataclass(frozen=True)
+class Tally:
+    """All of a match table that scores need: each true box that counts, and each prediction in order of falling score.
 
-    def total(of_boxes: Integers) -> Integers:
-        return counts @ np.bincount(of_boxes, minlength=counts.shape[1])
+    Images and classes are given by number. `standing` is a prediction's rank in its job, over that job's true boxes.
+    """
 
-    def of_class(positions: tuple[Integers, Integers]) -> Floats:
-        own, boxes = positions[0], total(true_units[positions[1]])
-        found, wrong = (total(units[own[kind[0].take(own) & confident[own]]]) for kind in (hits, false))
-        by_iou = precision_curves(hits.take(own, 1), false.take(own, 1), units[own], counts, boxes).mean(2)
-        scores = [found / (found + wrong).clip(1), found / boxes.clip(1), by_iou[0], by_iou.mean(0)]
-        return np.where(boxes > 0, scores, np.nan).T
+    classes: int
+    true_image: Integers
+    true_class: Integers
+    image: Integers
+    kind: Integers
+    hits: Flags
+    false: Flags
+    confident: Flags
+    standing: Floats
 
-    positions = zip(positions_by_class(matches.predictions, classes), positions_by_class(truth, classes), strict=True)
-    by_class = list(in_threads(of_class, list(positions)) if len(counts) > 1 else map(of_class, positions))
-    return np.reshape(by_class, (len(classes), len(counts), len(METRICS))).swapaxes(0, 1)
+    @classmethod
+    def of(cls, matches: Matches, classes: Sequence[str], threshold: float, images: pd.Index | None = None) -> Self:
+        """`images` numbers them, which only weights need."""
 
+        def numbered(boxes: pd.DataFrame) -> tuple[Integers, Integers]:
+            owners = (
+                np.zeros(len(boxes), np.int64) if images is None else images.get_indexer(pd.Index(boxes["image_id"]))
+            )
+            return owners, pd.Index(classes).get_indexer(pd.Index(boxes["class"]))
 
-def _in_units(
-    truth: pd.DataFrame, predictions: pd.DataFrame, weights: Weights | None
-) -> tuple[Integers, Integers, Integers]:
-    """The unit of each true box and of each prediction, and the counts. Units without either are left out."""
-    if not weights:
-        return np.zeros(len(truth), np.int64), np.zeros(len(predictions), np.int64), np.ones((1, 1), np.int64)
-    owners = [table["image_id"].map(weights.unit_of).to_numpy(np.int64) for table in (truth, predictions)]
-    units, present = pd.factorize(np.concatenate(owners))
-    return units[: len(truth)], units[len(truth) :], weights.counts.take(present, 1).astype(np.int64)
+        truth, said = numbered(matches.truth[matches.truth["counts"]]), numbered(matches.predictions)
+        standing = (np.arange(len(matches.predictions)) + 0.5) / max(len(truth[0]), 1)
+        return cls(len(classes), *truth, *said, matches.hits, matches.false, matches.confident(threshold), standing)
+
+    @classmethod
+    def pooled(cls, tallies: Sequence[Self]) -> Self:
+        """The jobs of all folds as one. Each model scores on a scale of its own, so they are merged by `standing`."""
+        arrays = (np.concatenate([getattr(each, name) for each in tallies], -1) for name in list(vars(tallies[0]))[1:])
+        joined = cls(tallies[0].classes, *arrays)
+        return joined._taking(np.argsort(joined.standing, kind="stable"))
+
+    def within(self, images: Flags) -> Self:
+        truth = images[self.true_image]
+        own = self._taking(np.flatnonzero(images[self.image]))
+        return replace(own, true_image=self.true_image[truth], true_class=self.true_class[truth])
+
+    def _taking(self, predictions: Integers) -> Self:
+        names = "image", "kind", "hits", "false", "confident", "standing"
+        return replace(self, **{name: getattr(self, name).take(predictions, -1) for name in names})
+
+    def scores(self, weights: Weights | None = None) -> Floats:
+        """(draws, classes, metrics)"""
+        unit_of, counts = weights or Weights(np.zeros(1, np.int64), np.ones((1, 1), np.int64))
+        true_units, units = (unit_of.take(images, mode="clip") for images in (self.true_image, self.image))
+        by_class = np.argsort(self.kind.astype(np.int16 if self.classes < 2**15 else np.int64), kind="stable")
+        starts = np.searchsorted(self.kind[by_class], np.arange(self.classes + 1))
+
+        def total(of_boxes: Integers) -> Integers:
+            return counts @ np.bincount(of_boxes, minlength=counts.shape[1])
+
+        def of_class(number: int) -> Floats:
+            own, boxes = by_class[starts[number] : starts[number + 1]], total(true_units[self.true_class == number])
+            if not boxes.any():
+                return np.full((len(counts), len(METRICS)), np.nan)
+            found, wrong = (
+                total(units[own[each[0].take(own) & self.confident[own]]]) for each in (self.hits, self.false)
+            )
+            by_iou = precision_curves(self.hits.take(own, 1), self.false.take(own, 1), units[own], counts, boxes).mean(
+                2
+            )
+            scores = [found / (found + wrong).clip(1), found / boxes.clip(1), by_iou[0], by_iou.mean(0)]
+            return np.where(boxes > 0, scores, np.nan).T
+
+        numbers, much = range(self.classes), len(counts) > 1 and len(counts) * len(units) > 8 * _NUMBERS_AT_ONCE
+        found = list(in_threads(of_class, numbers) if much else map(of_class, numbers))
+        return np.reshape(found, (self.classes, len(counts), len(METRICS))).swapaxes(0, 1)
 
 
 def plain_curves(hits: Flags, false: Flags, boxes: int) -> Floats:
@@ -160,8 +203,11 @@ def _best_from(precision: Floats, found: Integers, needed: Integers) -> Floats:
     return np.asarray(envelope.take(np.searchsorted((found + apart).ravel(), needed + apart) + draw))
 
 
-def best_threshold(matches: Matches) -> float:
-    """The confidence at which the classes' mean F1 at IoU 0.5 is highest. Give it the val part, never the test."""
+def best_threshold(matches: Matches, plateau: float = PLATEAU) -> float:
+    """The middle of the confidences at which the classes' mean F1 at IoU 0.5 is at its top. Give it the val part.
+
+    F1 is so flat there that the place of its very highest is mostly chance.
+    """
     scores: Floats = matches.predictions["score"].to_numpy()
     hits, false, boxes = matches.hits[0], matches.false[0], true_boxes(matches)
     candidates = np.unique(scores[hits])[::-1]
@@ -171,6 +217,7 @@ def best_threshold(matches: Matches) -> float:
     for own, number in zip(positions_by_class(matches.predictions, list(boxes.index)), boxes, strict=True):
         found, wrong = (np.searchsorted(-scores[own[kind[own]]], -candidates, side="right") for kind in (hits, false))
         total_f1 += 2 * found / (found + wrong + number)
-    # Every threshold down to the next score does as well on val. The middle of that range is the safest on new photos.
-    best = candidates[total_f1.argmax()]
-    return float(best + scores[scores < best].max(initial=0)) / 2
+    peak, below = total_f1.argmax(), np.flatnonzero(total_f1 <= (1 - plateau) * total_f1.max())
+    highest = candidates[below[below < peak].max(initial=-1) + 1]
+    lowest = candidates[below[below > peak].min(initial=len(candidates)) - 1]
+    return float(highest + scores[scores < lowest].max(initial=0)) / 2  # all down to the next score do as well

@@ -9,7 +9,7 @@ import pandas as pd
 
 from leafdata.core.boxes import Floats, corners
 from leafdata.core.errors import LeafdataError
-from leafdata.metrics.average_precision import METRICS, score_table, true_boxes, weighted_scores
+from leafdata.metrics.average_precision import METRICS, Tally, score_table, true_boxes
 from leafdata.metrics.matching import Matches, match
 
 TOLERANCE = 1e-9
@@ -17,7 +17,7 @@ TOLERANCE = 1e-9
 
 def verify(truth: pd.DataFrame, predictions: pd.DataFrame, matches: Matches, classes: Sequence[str]) -> float:
     """The largest gap between our AP of a class and pycocotools', which is given the tables that `match` was."""
-    ours = weighted_scores(matches, classes, 1)[0, :, 2:]
+    ours = Tally.of(matches, classes, 1).scores()[0, :, 2:]
     gap = float(np.abs(np.nan_to_num(ours, nan=-1) - _by_pycocotools(truth, predictions, classes, matches.cap)).max())
     if not gap <= TOLERANCE:
         raise LeafdataError(f"pycocotools disagrees with leafdata's AP by {gap:.2g}. This is a fault in leafdata.")

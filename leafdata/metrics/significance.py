@@ -1,21 +1,20 @@
-"""Paired t-tests over folds: the plain one that papers report, and one corrected for folds that share training data."""
+"""Tests each model against the baseline. On folds, the plain t-test of the papers stands beside the corrected."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from leafdata.core.boxes import Floats
-from leafdata.metrics.average_precision import MEAN, METRICS
+from leafdata.metrics.uncertainty import Estimate
 
-ALPHA = 0.05
+USEFUL_DIFFERENCE = 0.02
 TEST_COLUMNS = [
     "model", "baseline", "metric", "n_folds", "difference", "ci_low", "ci_high", "t", "p", "p_corrected", "p_holm",
 ]  # fmt: skip
-
-_NO_SPREAD = 1e-12  # below this, differences vary by rounding alone
+COMPARISON_COLUMNS = [*TEST_COLUMNS, "detectable", "runs_needed"]
 
 
 class PairedTest(NamedTuple):
@@ -23,25 +22,23 @@ class PairedTest(NamedTuple):
 
     n_folds: int
     difference: float
-    ci_low: float = math.nan
-    ci_high: float = math.nan
-    t: float = math.nan
-    p: float = math.nan
-    p_corrected: float = math.nan
+    ci_low: float
+    ci_high: float
+    t: float
+    p: float
+    p_corrected: float
 
 
 def paired_test(differences: Floats) -> PairedTest:
     """Test one difference for each fold. Without spread there is no p."""
-    from scipy.special import stdtr, stdtrit
+    return _tested(Estimate(float(differences.mean()), folds=differences))
 
-    folds, mean, spread = len(differences), float(differences.mean()), float(differences.std(ddof=1))
-    if not spread > _NO_SPREAD:
-        return PairedTest(folds, mean)
-    plain_error = spread / math.sqrt(folds)
-    corrected_error = spread * math.sqrt(1 / folds + 1 / (folds - 1))  # Nadeau and Bengio
-    margin = float(stdtrit(folds - 1, 1 - ALPHA / 2)) * corrected_error
-    p, p_corrected = (2 * float(stdtr(folds - 1, -abs(mean) / error)) for error in (plain_error, corrected_error))
-    return PairedTest(folds, mean, mean - margin, mean + margin, mean / plain_error, p, p_corrected)
+
+def _tested(estimate: Estimate) -> PairedTest:
+    folds, t, p = np.zeros(0) if estimate.folds is None else estimate.folds, math.nan, math.nan
+    if len(folds) and math.isfinite(p := Estimate(estimate.value, runs=[folds]).p):
+        t = estimate.value / folds.std(ddof=1) * math.sqrt(len(folds))
+    return PairedTest(len(folds), estimate.value, *estimate.interval, t, p, estimate.p)
 
 
 def holm(p_values: Floats) -> Floats:
@@ -52,23 +49,23 @@ def holm(p_values: Floats) -> Floats:
     return adjusted
 
 
-def compare(results: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
-    """Each model against the first, on each metric. Seeds are averaged within a fold.
+def compare(
+    differences: Mapping[str, Mapping[str, Estimate]],
+    models: Sequence[str],
+    primary: str | None = None,
+    target: float | None = None,
+) -> pd.DataFrame:
+    """Rows of `COMPARISON_COLUMNS`, from each metric's difference of each model from the first.
 
-    A model with no results is one whose jobs failed: it gets no rows.
+    A model with none is one whose jobs failed: it gets no rows. The `primary` model's p is not adjusted.
     """
-    by_fold = results[results["class"] == MEAN].groupby(["model", "fold"])[METRICS].mean()
-    baseline, finished = models[0], set(results["model"])
     rows = []
-    for metric in METRICS:
-        scores = by_fold[metric].unstack("model")
-        tests = {
-            model: paired_test((scores[model] - scores[baseline]).to_numpy())
-            for model in models[1:]
-            if {model, baseline} <= finished
-        }
-        p_values = [test.p_corrected for test in tests.values()] + [math.nan] * (len(models) - 1 - len(tests))
-        adjusted = holm(np.array(p_values))
-        rows += [(model, baseline, metric, *test, p) for (model, test), p in zip(tests.items(), adjusted, strict=False)]
-    table = pd.DataFrame(rows, columns=TEST_COLUMNS)
+    for metric, estimates in differences.items():
+        adjusted = holm(np.array([estimates[model].p if model in estimates else math.nan for model in models[1:]]))
+        for model, p_holm in zip(models[1:], adjusted, strict=True):
+            if estimate := estimates.get(model):
+                among, p = (1, estimate.p) if model == primary else (len(models) - 1, p_holm)
+                needed = estimate.runs_needed(target or USEFUL_DIFFERENCE, among) if math.isfinite(p) else math.nan
+                rows.append((model, models[0], metric, *_tested(estimate), p, estimate.detectable(among), needed))
+    table = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
     return table.sort_values("model", key=lambda names: names.map(models.index), kind="stable", ignore_index=True)

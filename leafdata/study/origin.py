@@ -93,6 +93,10 @@ def _split_has_changed(study: Study, dataset: Dataset) -> bool:
             return True
         if split.fold and not study.record.on and pd.Series(own["fold"] != split.fold).fillna(True).any():
             return True
+        # A study on other data knows only which photos each fold did not test on.
+        learnt = placed[placed.index.isin(hashes[[*split.val, *split.train_sample]])]
+        if split.fold and pd.Series(learnt["fold"] == split.fold).fillna(True).any():
+            return True
     return False
 
 

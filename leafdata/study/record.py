@@ -22,6 +22,7 @@ from leafdata.core.own_files import OwnFiles
 from leafdata.core.recipe import AS_STORED, Recipe
 from leafdata.core.words import counted
 from leafdata.detectors.kept_code import KeptCode
+from leafdata.metrics.average_precision import PLATEAU
 from leafdata.study.jobs.files import records_in
 from leafdata.study.jobs.models import design_of
 from leafdata.study.jobs.plan import Job, job_title, train_sample
@@ -115,6 +116,9 @@ class StudyRecord(BaseModel):
         designs: The base and options of each model that is a YOLO variant.
         revisions: Those of leafdata's code for each of its own models.
         code: That of each of the user's own.
+        plateau: How much of F1's top its thresholds are chosen from.
+        folds_share_seeds: Whether every fold was trained with the same seeds.
+        chosen_late: Those of `primary` and `margin` that were set after the models' test scores had been seen.
     """
 
     command: Command
@@ -135,6 +139,9 @@ class StudyRecord(BaseModel):
     origin: Origin | None = None
     revisions: dict[str, dict[str, str]] = {}
     code: dict[str, KeptCode] = {}
+    plateau: float = 0
+    folds_share_seeds: bool = True
+    chosen_late: list[str] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -207,8 +214,6 @@ def save_study(
             pd.concat([images, new.images.reindex(columns=_IMAGE_COLUMNS, fill_value=False)]),
             pd.concat([boxes, new.boxes[_BOX_COLUMNS]]),
         )
-    if not images["augmented"].any():  # so that a study which format 1 stored keeps its name
-        images = images.drop(columns="augmented")
     sizes = {split.fold: split.model_dump(include={"train_photos", "train_variants"}) for split in trained_on}
     record = StudyRecord(
         made=datetime.now(UTC),
@@ -218,9 +223,11 @@ def save_study(
         images=rows(images.reset_index(names="id")),
         truth=rows(boxes),
         notes=list(map(str, remarks)),
-        facts=[remark.fact for remark in remarks],
+        facts=[remark.fact for remark in remarks if remark.fact],
         designs=_designs({job.model: job.spec.model for job in jobs if not job.outside}),
         code={job.model: job.spec.code for job in jobs if job.spec.code},
+        plateau=PLATEAU,
+        folds_share_seeds=any(job.fold and not job.outside and job.spec.seed == job.repeat for job in jobs),
         **fields,
     )
     name = fingerprint(record.model_dump(mode="json", exclude=_NOT_IN_NAME))
@@ -246,7 +253,7 @@ def _job_record(job: Job, failures: Mapping[str, str]) -> JobRecord:
         model=job.model,
         detector=spec.model if spec.model != job.model else "",
         fold=job.fold,
-        seed=spec.seed,
+        seed=job.repeat,
         folder=folder,
         predictions=spec.predictions,
         failure=failure,
@@ -259,6 +266,20 @@ def stored_studies(runs: Path) -> list[Study]:
     files = records_in(runs / "studies")
     studies = [Study(StudyRecord.model_validate_json(path.read_bytes()), runs, path.stem) for path in files]
     return sorted(studies, key=lambda study: study.record.made, reverse=True)
+
+
+def chosen_late(runs: Path, recipe: Recipe, jobs: Sequence[Job]) -> list[str]:
+    """Those of `primary` and `margin` that an earlier study, which showed these jobs' test scores, was without."""
+    if not (keys := [key for key in ("primary", "margin") if getattr(recipe, key)]):
+        return []
+    own = {(job.folder.path.name, job.spec.predictions) for job in jobs if job.model != recipe.models[0]}
+    records = [study.record for study in stored_studies(runs) if study.record.command == "eval"]
+    seen = [each for each in records if own & {(job.folder, job.predictions) for job in each.jobs}]
+
+    def set_in_time(key: str) -> bool:
+        return any(getattr(each.recipe, key) == getattr(recipe, key) and key not in each.chosen_late for each in seen)
+
+    return [key for key in keys if seen and not set_in_time(key)]
 
 
 def sweep_photos(store: Workspace) -> None:

@@ -5,6 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from leafdata.core.own_files import UNCHECKED, OwnFiles
+from leafdata.formats.source.filenames import lineage_of
 
 _SQL = """
 ALTER TABLE exclusions RENAME TO old_exclusions;
@@ -49,8 +50,17 @@ _PAGES = ("check.html", "groups.html", "groups.csv", "preview.jpg")
 
 def to_format_2(connection: sqlite3.Connection, folder: Path) -> None:
     connection.executescript(_SQL)
+    _read_names_again(connection)
     for name, pattern in _MADE_IN.items():
         own = OwnFiles.of_store(folder / name)
         files = (place / file for place, _, names in own.folder.walk() for file in names)
         own.claim(filter(re.compile(pattern).fullmatch, (file.relative_to(own.folder).as_posix() for file in files)))
     OwnFiles(folder).claim((name for name in _PAGES if (folder / name).is_file()), UNCHECKED)
+
+
+def _read_names_again(connection: sqlite3.Connection) -> None:
+    """Format 1 took `black_rot_7` for a rotated copy of `black`."""
+    for image, path, stem in connection.execute("SELECT id, source_path, stem FROM images WHERE augmented").fetchall():
+        if (now := lineage_of(path)).stem != stem:
+            values = now.stem, now.rewritten, now.augmented, image
+            connection.execute("UPDATE images SET stem = ?, rewritten = ?, augmented = ? WHERE id = ?", values)

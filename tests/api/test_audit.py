@@ -87,6 +87,7 @@ LEAKY = {"plots/one/a.jpg": (1, 0), "plots/two/c.jpg": (2, 0), "plots/three/b.jp
             "second.txt": "b.jpg",
         },
         {"autosplit_train.txt": "./plots/one/a.jpg\n./plots/two/c.jpg\n", "autosplit_val.txt": "./plots/three/b.jpg"},
+        {"train.txt": '"C:\\plots\\one\\a.jpg"\r\n"c.jpg"', "test.txt": "plots/three/b.jpg 4\n"},
         {"ImageSets/Main/trainval.txt": "a\nc\n", "ImageSets/Main/test.txt": "b\n"},
         {
             "ImageSets/Main/trainval.txt": "a\nb\nc\n",
@@ -115,7 +116,7 @@ def test_a_dataset_whose_split_is_not_found_never_passes():
     assert run("audit", "loose").exit_code == run("audit", "train", "test", "--fail-on-leak").exit_code == 0
     for sources in (["loose"], ["train"], ["train", "test", "loose"]):
         failed = run("audit", *sources, "--fail-on-leak")
-        assert (failed.exit_code, f"No split was found in {sources[-1]}" in failed.stderr) == (1, True)
+        assert (failed.exit_code, f"The split of {sources[-1]} was not found" in failed.stderr) == (1, True)
 
 
 def test_each_pair_has_its_rule_and_a_rule_can_be_turned_off():
@@ -123,3 +124,15 @@ def test_each_pair_has_its_rule_and_a_rule_can_be_turned_off():
     assert list(pd.read_csv("audit.csv")["rule"].sort_values()) == ["copy", "name"]
     assert [title[-11:] for title in html.parse("audit.html").xpath("//h2/text()")] == ["(rule copy)", "(rule name)"]
     assert leafdata.audit("source", without="name").related == 0
+
+
+def test_nor_does_one_with_a_list_that_names_no_photo():
+    lists = {"train.txt": "a.jpg", "val.txt": "b.jpg", "test.txt": "c.jpg,rust,4"}
+    write("source", {f"{name}.jpg": photo(name) for name in "abc"} | lists)
+    failed = run("audit", "source", "--fail-on-leak")
+    assert (failed.exit_code, "source/test.txt names none of the photos" in failed.stdout) == (1, True)
+
+
+def test_two_sources_that_are_the_parts_of_one_are_linked_by_their_names():
+    write(".", {"train/frame_001.jpg": photo(1), "test/frame_002.jpg": photo(2)})
+    assert set(leafdata.audit(["train", "test"]).pairs["rule"]) == {"video"}

@@ -67,3 +67,15 @@ def test_photos_that_share_a_name_but_not_their_classes_are_all_scored():
         labelled("export", {version(f"leaf_{n}", v): [["rust", "scab"][v % 2]] for n in range(9) for v in range(3)})
     )
     assert leafdata.split().unscored == {"with another version that is scored": 9}
+
+
+@pytest.mark.parametrize("name", ["black_rot_{}", "day1_root_rot{}", "maize_crop_{}", "field_new{}", "IMG_20{}_crop_1"])
+def test_a_disease_or_a_crop_in_a_name_is_no_augmentation(name):
+    leafdata.ingest(
+        [
+            labelled("named", {name.format(n): ["rot"] for n in range(10, 20)}),
+            labelled("more", {f"a{n}": ["rot"] for n in range(30)}),
+        ]
+    )
+    result = leafdata.split()
+    assert (result.unscored, result.parts.iloc[0, 2:].sum()) == ({}, 40)

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy import stats
 
 import leafdata
 
@@ -160,3 +161,33 @@ def test_scoring_loads_no_picture_library():
     """It would add a fifth to the time of a small job."""
     script = "import sys, leafdata; leafdata.score; print(*sys.modules)"
     assert not {"PIL", "cv2"} & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def two_files(names, found):
+    """One box on each photo. Each set of predictions finds it on those photos."""
+    images = [{"id": n, "file_name": name, "width": 99, "height": 99} for n, name in enumerate(names)]
+    boxes = [{"id": n, "image_id": n, "category_id": 1, "bbox": [5, 5, 40, 40]} for n in range(len(names))]
+    said = {f"{name}.json": [boxes[n] | {"score": 0.9} for n in own] for name, own in zip("ab", found, strict=True)}
+    write(".", said | {"truth.json": {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "a"}]}})
+    return "truth.json", "a.json", "b.json"
+
+
+def test_two_sets_of_predictions_are_compared_photo_by_photo():
+    files = two_files([f"IMG_{1000 + n}.jpg" for n in range(30)], [range(12), range(2, 26)])
+    result = leafdata.score(*files)
+    recall = result.comparison.set_index("metric").loc["recall"]
+    paired = stats.ttest_rel(np.isin(range(30), range(2, 26)) * 1, (np.arange(30) < 12) * 1)
+    assert recall[["p", "ci_low", "ci_high"]].tolist() == pytest.approx([paired.pvalue, *paired.confidence_interval()])
+    assert (recall["first"], recall["second"]) == (result.recall, result.other.recall) == (0.4, 0.8)
+    said = run("score", *files).stdout
+    assert "These predictions of b.json score higher than those of a.json in mAP50-95" in said
+    assert "covers the choice of photos only" in said
+    assert json.loads(run("score", *files, "--json").stdout)["verdict"] == result.verdict
+
+
+def test_versions_of_a_photo_count_once_in_that_comparison():
+    result = leafdata.score(
+        *two_files([f"IMG_{1000 + n // 9}_jpg.rf.{n:032}.jpg" for n in range(36)], [range(9), range(30)])
+    )
+    assert result.verdict.startswith("No test is made")
+    assert "the photos form 4 groups" in result.notes[-1]

@@ -61,6 +61,8 @@ def _study(folder):
         jobs=[JobRecord(model=name, fold=None, seed=0, folder=name, predictions="all", outside=True) for name in "01"],
         images=rows(images),
         truth=rows(truth),
+        facts=[],
+        designs={},
     )
     study = Study(record, Path("runs"))
     for job in record.jobs:

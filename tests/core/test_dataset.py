@@ -5,6 +5,7 @@ from helpers.datasets import field
 import leafdata
 from leafdata.core.dataset import BOX_COLUMNS, GROUPING_COLUMNS, IMAGE_COLUMNS, Dataset
 from leafdata.workspace import view
+from leafdata.workspace.matches import with_signatures
 from leafdata.workspace.store import Workspace
 
 
@@ -13,6 +14,7 @@ def test_the_declared_columns_are_just_those_of_a_workspace():
     leafdata.augment()
     with (store := Workspace()).reading() as database:
         dataset, to_group = view.load(store, database, outlines=True), view.for_kinship(store, database, [])
+        to_group = with_signatures(database, to_group)
     assert sorted(dataset.images) == sorted(IMAGE_COLUMNS)
     assert sorted(dataset.boxes) == sorted(BOX_COLUMNS)
     assert set(to_group) - set(IMAGE_COLUMNS) == set(GROUPING_COLUMNS)

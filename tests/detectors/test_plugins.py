@@ -59,7 +59,8 @@ def test_the_methods_account_for_unused_images_and_for_a_publishers_augmentation
     leafdata.evaluate([OWN], kfold=2, **QUICK)
     methods = Path("results/methods.txt").read_text("utf-8")
     assert "Of 70 images, these were not used: 10 (spare copy) and 1 (wrong crop)." in methods
-    assert "20 of the 59 test photos came already augmented" in methods
+    assert "20 photos published only in augmented versions" in methods
+    assert "None of the 39 test photos" in methods
 
 
 def test_an_entry_point_names_a_class(monkeypatch, tmp_path):

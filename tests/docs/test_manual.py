@@ -14,7 +14,7 @@ from runpy import run_path
 import pytest
 from helpers.datasets import leaf_photo, plantvillage_name, run, write, zipped
 from helpers.manual import PAGES
-from helpers.studies import EXAMPLES, TINY, patches
+from helpers.studies import EXAMPLES, OWN, TINY, patches
 
 import leafdata
 from leafdata.api.demo import ROBOFLOW, write_sources
@@ -143,6 +143,11 @@ def test_the_example_shows_the_leak_to_a_model_that_only_memorises(monkeypatch):
     table = run_example(monkeypatch, "cost_of_leaks.py", "leaves.zip", "--model=memory.py:Memory", "--seeds=1")["table"]
     assert table.droplevel("seed")["map50"].to_dict() == {"leaked": 1, "unseen copies": 0, "unseen": 0}
     assert table["files"].tolist() == [21, 6, 6]
+
+
+def test_the_example_finds_no_winner_among_the_runs_of_one_model(monkeypatch, capsys):
+    run_example(monkeypatch, "repeated_runs.py", str(patches("field", range(30))), f"--model={OWN}", "--seeds=2")
+    assert "1 against 1: a winner by the bootstrap in 0.0%, and by today's test in 0.0%" in capsys.readouterr().out
 
 
 MEMORISER = """

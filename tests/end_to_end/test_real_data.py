@@ -137,8 +137,8 @@ def test_no_augmented_photo_of_the_spots_set_is_scored(real_data):
     assert (len(tested), tested.str.startswith("train").sum()) == (16, 0)
 
 
-@pytest.mark.parametrize("named", [True, False])
-def test_other_shots_of_the_training_leaves_are_not_scored_in_another_upload(real_data, named):
+@pytest.mark.parametrize(("named", "side"), [(True, 0), (False, 0), (False, 200)])
+def test_other_shots_of_the_training_leaves_are_not_scored_in_another_upload(real_data, named, side):
     shots = known_leaves.shots(real_data).dropna()
     ours = shots[shots.groupby("leaf").cumcount() < 2].query("series in ['RS_HL', 'Crnl_L.Mold']")
     theirs = shots.drop(index=ours.index)[lambda table: table["series"].isin(ours["series"])]
@@ -146,7 +146,7 @@ def test_other_shots_of_the_training_leaves_are_not_scored_in_another_upload(rea
     write(
         "theirs",
         {
-            f"{path.parent.name}/{path.name if named else f'{n}.jpg'}": path.read_bytes()
+            f"{path.parent.name}/{path.name if named else f'{n}.jpg'}": leaf_metric.uploaded(path, side)
             for n, path in theirs["path"].items()
         },
     )
@@ -156,7 +156,11 @@ def test_other_shots_of_the_training_leaves_are_not_scored_in_another_upload(rea
     own_model()
     leafdata.evaluate([MINE], on="theirs", **TINY)
     (study,) = stored_studies(Path("leafdata-workspace/runs"))
-    leaf_of = {content_hash(path.read_bytes()): leaf for path, leaf in shots[["path", "leaf"]].to_numpy()}
+    leaf_of = {
+        content_hash(leaf_metric.uploaded(path, each)): leaf
+        for path, leaf in shots[["path", "leaf"]].to_numpy()
+        for each in {0, side}
+    }
     seen = {leaf_of[name] for name in seen_by(study.folder(study.record.jobs[0]))}
     tested = study.dataset.images.loc[study.split(None).test, "sha256"].map(leaf_of)
     assert len(tested) >= 20

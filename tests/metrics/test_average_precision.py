@@ -58,14 +58,16 @@ def test_precision_recall_and_the_errors_agree():
 
 @pytest.mark.slow
 @given(st.integers(0, 10**6))
-def test_no_threshold_has_a_better_mean_f1(seed):
+def test_without_a_plateau_no_threshold_has_a_better_mean_f1(seed):
     matches = match(*scene(seed, 4, 5))
 
     def mean_f1(threshold):
         scores = class_scores(matches, CLASSES, threshold).iloc[:-1].dropna()
         return (2 * scores["precision"] * scores["recall"] / (scores["precision"] + scores["recall"])).fillna(0).sum()
 
-    assert mean_f1(best_threshold(matches)) == pytest.approx(max(mean_f1(tenth / 10) for tenth in range(1, 10)))
+    assert mean_f1(best_threshold(matches, plateau=0)) == pytest.approx(
+        max(mean_f1(tenth / 10) for tenth in range(1, 10))
+    )
 
 
 def test_a_class_called_all_is_not_the_mean():

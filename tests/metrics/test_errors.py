@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leafdata.core.boxes import CORNERS
-from leafdata.metrics import bootstrap, errors, references
-from leafdata.metrics.average_precision import METRICS, class_scores, weighted_scores
+from leafdata.metrics import errors, references
+from leafdata.metrics.average_precision import METRICS, Tally, Weights, class_scores
 from leafdata.metrics.matching import match
 from leafdata.metrics.suspects import suspects
 
@@ -77,11 +77,11 @@ def test_errors_and_the_confusion_matrix_agree_with_precision_and_recall(seed, t
 
 @pytest.mark.slow
 @given(SEEDS)
-def test_a_resample_scores_as_pycocotools_does_the_repeated_images(seed):
+def test_weights_score_as_pycocotools_does_the_repeated_images(seed):
     truth, predictions = scene(seed, 6, 5)
     predictions["score"] += np.random.default_rng(seed).random(len(predictions)) / 100
-    weights = bootstrap.resamples(pd.Series(list("aabbcd")), 3)
-    ours = weighted_scores(match(truth, predictions), CLASSES, 0.5, weights)
+    weights = Weights(np.array([0, 0, 1, 1, 2, 3]), np.array([[1, 1, 1, 0], [0, 1, 1, 1], [2, 0, 1, 1]]))
+    ours = Tally.of(match(truth, predictions), CLASSES, 0.5, pd.RangeIndex(6)).scores(weights)
     for draw, counts in zip(ours, weights.counts, strict=True):
         drawn = np.arange(6).repeat(counts[weights.unit_of])
         copies = [
@@ -92,19 +92,6 @@ def test_a_resample_scores_as_pycocotools_does_the_repeated_images(seed):
             for table in (truth, predictions)
         ]
         np.testing.assert_allclose(draw[:, 2:], pycocotools_ap(*copies, len(drawn)), atol=1e-9)
-
-
-@pytest.mark.slow
-def test_an_interval_covers_the_true_recall_though_photos_come_in_groups():
-    """Each group of four is found or missed as one, so resampling single photos would cover far less often."""
-    random, covered = np.random.default_rng(0), []
-    truth = truth_of(*[(image, "a", 0, 0, 9, 9) for image in range(160)])
-    weights = bootstrap.resamples(pd.Series(np.arange(160) // 4), 300)
-    for _ in range(100):
-        found = truth[(random.random(40) < 0.6).repeat(4)].assign(score=1.0)
-        low, high, _ = bootstrap.interval(weighted_scores(match(truth, found), ["a"], 0.5, weights)[:, 0, 1])
-        covered.append(low <= 0.6 <= high)
-    assert 0.88 <= np.mean(covered) < 1
 
 
 @pytest.mark.slow

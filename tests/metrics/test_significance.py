@@ -10,8 +10,8 @@ from scipy import stats
 
 from leafdata.metrics.average_precision import METRICS
 from leafdata.metrics.significance import compare, holm, paired_test
+from leafdata.metrics.uncertainty import Estimate
 from leafdata.report.results.score_tables import over_folds
-from leafdata.report.results.verdict import verdicts
 
 
 @given(st.integers(0, 10**6), st.integers(2, 10))
@@ -43,41 +43,41 @@ def test_holm():
     np.testing.assert_allclose(holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6])), [0.12, 0.05, np.nan, 0.12, 1])
 
 
-def results_of(differences, seeds=(0.0,)):
+def compared(p_values, models, **options):
+    folds = {model: differences_with_p(p) for model, p in p_values.items()}
+    return compare(
+        {"map50": {model: Estimate(own.mean(), folds=own) for model, own in folds.items()}}, models, **options
+    )
+
+
+def test_a_failed_model_still_counts_as_a_comparison():
+    assert compared({"new": 0.019}, ["base", "crashed", "new"])["p_holm"].tolist() == pytest.approx([0.128], abs=0.001)
+
+
+def test_the_primary_comparison_alone_is_not_adjusted():
+    plain, chosen = (compared({"b": 0.005, "c": 0.001, "d": 0.5}, list("abcd"), primary=each) for each in (None, "b"))
+    assert chosen["p_holm"].tolist() == [plain["p_corrected"][0], *plain["p_holm"][1:]]
+    assert plain["p_holm"][0] == 2 * plain["p_corrected"][0]
+    assert chosen["detectable"][0] < plain["detectable"][0]
+
+
+def results_of(scores):
+    """`{(fold, seed): {class: score}}`"""
     rows = [
-        (model, fold, seed, "all", 10, *[0.5 + fold / 50 + gap + (noise if model != "base" else 0)] * 4)
-        for model, gaps in {"base": [0] * 5, **differences}.items()
-        for fold, gap in enumerate(gaps, 1)
-        for seed, noise in enumerate(seeds)
+        ("a", *job, name, 10, *[score] * 4)
+        for job, own in scores.items()
+        for name, score in (own | {"all": np.nanmean(list(own.values()))}).items()
     ]
     return pd.DataFrame(rows, columns=["model", "fold", "seed", "class", "boxes", *METRICS])
 
 
-@pytest.mark.parametrize(
-    ("differences", "words"),
-    [
-        (differences_with_p(0.001), "new is better than base in mAP50-95"),
-        (-differences_with_p(0.001), "new is worse than base in mAP50-95"),
-        (differences_with_p(0.019), "corrected p = 0.064). The plain test's p = 0.019 is too small"),
-        (differences_with_p(0.5), "new is not shown to differ from base"),
-        ([0.1] * 5, "+0.100 in every fold, which gives no p"),
-    ],
-)
-def test_the_verdict_follows_the_corrected_test(differences, words):
-    models = ["base", "new"]
-    assert words in verdicts(compare(results_of({"new": differences}), models), models, "map50_95")[0]
-
-
 def test_seeds_are_averaged_within_a_fold_first():
-    gaps = {"new": differences_with_p(0.019)}
-    once, twice = results_of(gaps), results_of(gaps, seeds=(-0.2, 0.2))
-    pd.testing.assert_frame_equal(compare(once, ["base", "new"]), compare(twice, ["base", "new"]))
+    once = results_of({(fold, 0): {"rust": fold / 10} for fold in range(1, 6)})
+    twice = results_of({(fold, seed): {"rust": fold / 10 + seed / 5 - 0.1} for fold in range(1, 6) for seed in (0, 1)})
     pd.testing.assert_frame_equal(over_folds(once), over_folds(twice))
-    assert over_folds(once).loc[0, ["boxes", "map50_sd"]].tolist() == pytest.approx([50, np.std(range(5), ddof=1) / 50])
+    assert over_folds(once).loc[0, ["boxes", "map50_sd"]].tolist() == pytest.approx([50, np.std(range(5), ddof=1) / 10])
 
 
-def test_a_failed_model_is_withheld_and_still_counts_as_a_comparison():
-    models = ["base", "crashed", "new"]
-    tests = compare(results_of({"new": differences_with_p(0.019)}), models)
-    assert tests["p_holm"].tolist() == pytest.approx([0.128] * 4, abs=0.001)
-    assert "withheld" in verdicts(tests, models, "map50")[0]
+def test_all_is_the_mean_of_the_class_rows_though_a_fold_lacks_a_class():
+    results = results_of({(1, 0): {"rust": 0.8, "rare": 0.2}, (2, 0): {"rust": 0.6, "rare": np.nan}})
+    assert over_folds(results)["map50"].tolist() == pytest.approx([0.7, 0.2, 0.45])

@@ -5,11 +5,9 @@ It holds a workspace with two finished studies, and in `expected/` what leafdata
 """
 
 import json
-import re
 import shutil
 import sqlite3
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -30,8 +28,8 @@ def said(in_own_folder):
     return json.loads((EXPECTED / "said.json").read_bytes())
 
 
-def assert_same_tables(made, expected):
-    files = [path.relative_to(expected) for path in expected.rglob("*.csv")]
+def assert_same_tables(made, expected, but=()):
+    files = [path.relative_to(expected) for path in expected.rglob("*.csv") if path.stem not in but]
     assert files
     for name in files:
         stored = pd.read_csv(expected / name)
@@ -51,28 +49,30 @@ def test_it_has_the_schema_of_a_new_workspace():
 
 
 def test_its_photos_labels_decisions_and_split_are_as_they_were(said):
-    for command in ("status", "split"):
+    for command in ("split", "status"):
         now = json.loads(run(command, "--json").stdout)
-        assert all(now[key] == value for key, value in said[command].items() if key != "format_version"), now
+        kept = said[command].keys() - {"format_version", "notes"}
+        assert {key: now[key] for key in kept} == {key: said[command][key] for key in kept}
     assert leafdata.augment().made == 0
     leafdata.export("tables", "csv")
     assert_same_tables(Path("tables"), EXPECTED / "tables")
     assert leafdata.export("pictures", "yolo").images == {"train": 18, "val": 3, "test": 3}
 
 
-def test_its_studies_train_nothing_again_and_give_the_same_scores_and_report():
+def test_its_studies_give_the_same_scores_and_its_hold_out_jobs_are_reused():
     before = snapshot(WORKSPACE / "runs/jobs")
     assert leafdata.evaluate(["yolov8n", "cm-yolo"], epochs=1, dry_run=True, **SMALL).plan.to_run == []
-    models = ["tiny.yaml", "mine=mine.py:Patches"]
-    study = leafdata.evaluate(models, kfold=2, ttest=True, by="plot", epochs=40, out="results", **SMALL)
-    assert (study.plan.to_run, len(leafdata.runs().runs), snapshot(WORKSPACE / "runs/jobs")) == ([], 2, before)
-    assert_same_tables(Path("results"), EXPECTED / "results")
-    stored = Page(EXPECTED / "results/report.html").text.replace("leafdata 0.3.0", f"leafdata {version('leafdata')}")
-    assert re.findall(r"\S+", Page(study.report).text) == re.findall(r"\S+", stored)
+    name = leafdata.runs().runs.query("scored_on == '2 folds'")["name"].item()
+    study = leafdata.rebuild_report(name, by="plot", out="results")
+    assert (len(leafdata.runs().runs), snapshot(WORKSPACE / "runs/jobs")) == (2, before)
+    assert_same_tables(Path("results"), EXPECTED / "results", but=["intervals", "differences"])
+    assert "Every fold was trained with the same seed" in Page(study.report).text
 
 
 def test_its_bundle_gives_its_numbers_again():
-    assert "ttest.csv" in leafdata.recompute(EXPECTED / "results/bundle.zip").tables
+    again = leafdata.recompute(EXPECTED / "results/bundle.zip")
+    assert {"results.csv", "ttest.csv", "tables/models.csv", "tables/by-plot.csv"} <= set(again.tables)
+    assert "tables/intervals.csv" in again.outcome.notes[-1]
 
 
 @pytest.mark.parametrize("model", ["tiny.yaml", "mine"])

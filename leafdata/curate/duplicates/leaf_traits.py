@@ -75,7 +75,7 @@ def _surface(tints: MatLike, mask: MatLike, inner: MatLike) -> list[NDArray[np.f
     levels = [level, *(cv2.blur(level, (side, side)) for side in _BLURS)]
     details = [cv2.mean(cv2.absdiff(finer, coarser), inner)[:3] for finer, coarser in pairwise(levels)]
     quantiles = values[:, (_QUANTILES * values.shape[1]).astype(int)]
-    return [quantiles.ravel(), np.log(np.append(spread, details) + 1e-4)]
+    return [quantiles.ravel().astype(float), np.log(np.append(spread, details) + 1e-4)]
 
 
 def _shape(tints: MatLike, mask: MatLike, outline: MatLike) -> list[NDArray[np.floating]]:

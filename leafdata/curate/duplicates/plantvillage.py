@@ -28,7 +28,8 @@ def numbered_shots(images: pd.DataFrame) -> pd.DataFrame:
         {"key": key, "series": (crop + " " + series).mask(found["is_leaf"]), "number": found["number"]}
     )
     # The dataset's own map of leaves knows better, but not of photos that came without it.
-    return table[key.isin(key[images.loc[found.index, "leaf"] == ""])]
+    unmapped: pd.Series[bool] = key.isin(key[images.loc[found.index, "leaf"] == ""])
+    return table[unmapped]
 
 
 def _crops(images: pd.DataFrame, series: pd.Series[str]) -> pd.Series[str]:

@@ -7,18 +7,29 @@ from leafdata.curate.duplicates.runs import longest_run
 
 _CAMERA = r"(?:img|image|images|dsc[fn]?|dji|pxl|gopr|photo|pic|picture)"
 _DATE = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d"
-_INDEX = r"(?:[_-]+\d{1,3}|(?:[_-]+\d{1,5}){2,5})"
-_NAMED_TILES = [
-    r"(.+?)[_-]+(?:(?:tile|patch)[_-]?)?(?:r(?:ow)?|c(?:ol)?|x|y)[_-]?\d+[_-]*(?:r(?:ow)?|c(?:ol)?|x|y)[_-]?\d+",
-    r"(.+?)[_-]+(?:tile|patch|slice|chip)[_-]*\d+(?:[_-]+\d+)+",
-    r"(.*\d.*?)[_-]+(?:tile|patch|slice|chip)[_-]*\d+",  # without a digit it may be a class, as in `brown_patch_7`
-    rf"(?:.*/)?({_CAMERA}[_-]?\d+)/(?:tile|patch|slice|chip)?[_-]*\d+(?:[_-]+\d+)*",
+_AND, _NUMBER = r"[ _-]+", r"[ _-]*\d+[ _-]*"
+_INDEX = rf"(?:_[a-z])?(?:[._]jpe?g|[._]png)?(?:{_AND}\d{{1,3}}|(?:{_AND}\d{{1,5}}){{2,5}})"
+# Each pattern captures the photo's name. These say that they are tiles.
+_NAMED = [
+    rf"(.+?){_AND}(?:tile[ _-]?)?(?:r(?:ow)?{_NUMBER}c(?:ol)?|col{_NUMBER}row|x{_NUMBER}y|y{_NUMBER}x)[ _-]*\d+",
+    rf"(.+?){_AND}tile[ _-]*\d+(?:{_AND}\d+)+",
+    rf"(.*\d.*?){_AND}tile[ _-]*\d+",  # without a digit it may be a class, as in `rust_tile_7`
+    rf"tile[ _-]*\d+(?:{_AND}\d+)?{_AND}([a-z].*\d)",
 ]
-# A bare index counts after what only a photo would be called. A class's, a day's or a year's number is no such name.
-_NUMBERED_PHOTO = (
-    rf"(.*?(?:(?<![a-z]){_CAMERA}[_-]?(?!{_DATE})\d+|(?<!\d)(?!{_DATE}(?!\d)|20[0-3]\d(?!\d))(?:(?<=.)\d{{3}}|\d{{4}})\d*))"
-    rf"{_INDEX}"
-)
+_IN_ITS_FOLDER = rf"(?:.*/)?({_CAMERA}[_-]?\d+)/(?:tile|patch|slice|chip|crop)?[ _-]*\d+(?:{_AND}\d+)*"
+# An index after a camera's name for a photo, or after the second at which it was taken.
+_OF_A_PHOTO = [
+    rf"(.*?(?:(?<![a-z]){_CAMERA}[_-]?(?!{_DATE})\d+|{_DATE}[_-]?\d{{6,9}}(?:_\d{{4}}(?=_[a-z]))?))"
+    rf"(?:{_AND}(?:patch|slice|chip|crop))?{_INDEX}",
+]
+# These may just as well be a day, a plot or a class with a counter, so they count only in small sets.
+_PERHAPS = [
+    rf"(.+?)(?:{_AND}\d{{1,5}}){{2}}(?:{_AND}\d{{3,5}}){{2}}",
+    rf"(.*\d){_AND}(?:patch|slice|chip|crop)[ _-]*\d+(?:{_AND}\d+)*",
+    rf"(.*?(?<!\d)(?!{_DATE}(?!\d)|20[0-3]\d(?!\d))(?:(?<=.)\d{{3}}|\d{{4}})\d*)(?:{_INDEX}|{_AND}0\d{{3}})",
+    rf"({_CAMERA}[_-]?\d{{4}}){_AND}0\d{{3}}",
+]
+_ANY = [rf"(?!{_CAMERA}{_AND}\d+$)(.+?){_AND}\d{{1,3}}"]  # `IMG_1` and `IMG_2` are two photos, whatever they show
 _MOST_TILES = 400
 _MOST_OF_ALL = 0.35  # more that hang together are a map or a pan, which is cut as any run is
 
@@ -29,26 +40,28 @@ def tile_keys(images: pd.DataFrame, shifted: pd.DataFrame) -> tuple[pd.Series[st
     Those are the links between pictures of which one is the other moved aside, pixel for pixel.
     """
     stills = images[(images["video"] == "") & (images["uuid"] == "")]
-    stem, source = stills["stem"], stills["source"] + "/"
-    in_folder = stills["source_path"].str.lower().str.replace(r"[^/]*$", "", regex=True) + stem
-    named = pd.Series(None, stills.index, "str")
-    for pattern in _NAMED_TILES:
-        named = named.fillna(_whole(in_folder if "/" in pattern else stem, pattern))
-    numbered = (source + _whole(stem, _NUMBERED_PHOTO)).dropna()
-    numbered = numbered[_overlap(numbered, shifted) | _is_small(numbered, images, 0.5, _MOST_TILES)]
-    # Any other name needs the pixels to bear it out, and `IMG_1` and `IMG_2` are two photos even then.
-    other = (source + _whole(stem, rf"(?!{_CAMERA}[_-]+\d+$)(.+?)[_-]+\d{{1,3}}")).dropna()
-    other = other[_overlap(other, shifted) & _is_small(other, images, _MOST_OF_ALL, _MOST_TILES)]
-    keys = (source + named).fillna(numbered).fillna(other)
-    whole_photos = (source + stem)[lambda names: names.isin(keys.dropna())]
+    stems = stills.loc[stills["stem"].str.contains(r"[ _-][a-z]*\d{1,5}$|^(?:[a-z]*\d+$|tile)"), "stem"]
+    folders = stills.loc[stems.index, "source_path"].str.lower().str.replace(r"[^/]*$", "", regex=True)
+    of_a_photo, perhaps, other = (_photo_in(stems, patterns) for patterns in (_OF_A_PHOTO, _PERHAPS, _ANY))
+    other = stills.loc[other.index, "source"] + "/" + other
+    surest_first = [
+        _photo_in(stems, _NAMED),
+        _photo_in(folders + stems, [_IN_ITS_FOLDER]),
+        of_a_photo[_overlap(of_a_photo, shifted) | _is_small(of_a_photo, images, 0.5, _MOST_TILES)],
+        perhaps[_overlap(perhaps, shifted) | _is_small(perhaps, images, 0, 0)],
+        other[_overlap(other, shifted) & _is_small(other, images, _MOST_OF_ALL, _MOST_TILES)],
+    ]
+    keys = pd.concat(surest_first)
+    keys = pd.concat([keys, stills.loc[stills["stem"].isin(keys), "stem"]])  # the whole photo may be there too
     mosaic = pd.Series(components(images.index, shifted), images.index).astype("str")
     is_tile = shifted["first"].map(_is_small(mosaic, images, _MOST_OF_ALL, len(images)))
-    return keys.fillna(whole_photos).dropna(), is_tile.astype(bool)
+    return keys[~keys.index.duplicated()], is_tile.astype(bool)
 
 
-def _whole(names: pd.Series[str], pattern: str) -> pd.Series[str]:
-    ending_in_a_number = names[names.str.contains(r"[_/-][a-z]*\d{1,5}$")]
-    return ending_in_a_number.str.extract(f"^{pattern}$", expand=False).reindex(names.index)
+def _photo_in(names: pd.Series[str], patterns: list[str]) -> pd.Series[str]:
+    """By the first pattern that fits, for each name that one does."""
+    found = pd.concat(names.str.extract(f"^{pattern}$", expand=False).dropna() for pattern in patterns)
+    return found[~found.index.duplicated()]
 
 
 def _overlap(keys: pd.Series[str], shifted: pd.DataFrame) -> pd.Series[bool]:

@@ -28,7 +28,7 @@ class Leak:
         return cls(held_out, int(pairs["copy"].sum()), int((~pairs["copy"]).sum()))
 
     def told(self, noun: str = "held-out image", place: str = "train") -> str:
-        verb = "has" if self.copies == 1 else "have"
+        verb = "has" if 1 in (self.copies, self.held_out) else "have"
         first = f"{self.copies:,} of {counted(self.held_out, noun)} {verb} a copy in {place}"
         more = f"; {self.related:,} more may show the same subject as an image there"
         return f"{first}{more if self.related else ''}."
@@ -55,7 +55,8 @@ class Evidence:
         across = both_ways(_telling(self.cuts[self.cuts["rule"] != "leaf"]))
         across = across[across["second"].isin(among.index)].rename(columns={"second": "partner"}).set_index("first")
         kinds = [copies.dropna(), _nearest(_telling(self.links), among.index), across[["partner", "rule"]]]
-        found: pd.DataFrame = pd.concat(kinds)[lambda table: ~table.index.duplicated()].reindex(asked.index).dropna()
+        found = pd.DataFrame(pd.concat(kinds))
+        found = found[~found.index.duplicated()].reindex(asked.index).dropna()
         return found.assign(copy=found["rule"].isin(COPY_RULES))[["partner", "copy", "rule"]]
 
     def leaking(self, images: pd.DataFrame) -> pd.DataFrame:

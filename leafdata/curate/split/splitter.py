@@ -183,5 +183,6 @@ def _check_room(photos: pd.Series[int], slots: Sequence[str], largest_share: flo
     if len(photos) < len(slots):
         raise CannotSplitError(
             f"{counted(len(photos), 'group')} of photos to score cannot fill {what}. "
-            "Add photos; `leafdata status` shows why any are not used."
+            "Add photos; `leafdata status` shows why any are not used.",
+            str(photos.idxmax()) if len(photos) and photos.max() > 2 else "",
         )

@@ -66,8 +66,11 @@ def _leaf_map(source: SourceContext) -> dict[str, list[str]]:
     return {}
 
 
-def survey(tree: SourceTree) -> pd.DataFrame:
-    """A row for each photo, and a second for one that is listed both in train and in a held-out part."""
+def survey(tree: SourceTree) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each photo, and a second for one that is listed both in train and in a held-out part.
+
+    With them come the lists that name no photo, if there are photos that they may have been meant to name.
+    """
     source = SourceContext(tree, ImageFinder(tree.files))
     require_photos(source)
     origin, paths, label_files = Provenance(source), source.finder.images, {}
@@ -78,4 +81,5 @@ def survey(tree: SourceTree) -> pd.DataFrame:
     rows = [(path, *origin.row(path, label_files.get(path, ""))) for path in paths]
     twice = {path: parts[1] for path, parts in origin.stated.items() if parts[0] == "train" and parts[1:]}
     rows += [(path, twice[path], *rest) for path, _, *rest in rows if path in twice]
-    return pd.DataFrame(rows, columns=["source_path", *ORIGIN])
+    table = pd.DataFrame(rows, columns=["source_path", *ORIGIN])
+    return table, sorted(set(source.idle_lists)) if (table["published_part"] == "").any() else []

@@ -55,7 +55,12 @@ def _listed(source: SourceContext, path: str) -> list[str]:
     """As Darknet, Ultralytics and VOC give them: a photo to a line."""
     source.consulted.add(path)
     lines = filter(None, map(str.strip, source.tree.vital_text(path).splitlines()))
-    return [photo for line in lines for photo in source.finder.for_name(line, path)]
+    # Windows copies a path in quotes, and a classifier's list has the label after it.
+    names = ([line.strip("\"'"), line.rsplit(maxsplit=1)[0].strip("\"'")] for line in lines)
+    found = [next(filter(None, (source.finder.for_name(name, path) for name in ways)), []) for ways in names]
+    if found and not any(found):
+        source.idle_lists.append(path)
+    return [photo for photos in found for photo in photos]
 
 
 def _yaml_files(source: SourceContext) -> Iterator[_Statement]:

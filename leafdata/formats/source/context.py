@@ -16,6 +16,7 @@ class SourceContext:
         class_list: Names that the user gave for YOLO's class ids.
         spare_class_list: Names that they gave for whichever of several sources has none of its own.
         consulted: Files that were read but label no image themselves, such as `classes.txt`.
+        idle_lists: The lists of a split that name none of its photos.
     """
 
     tree: SourceTree
@@ -23,6 +24,7 @@ class SourceContext:
     class_list: list[str] | None = None
     spare_class_list: list[str] | None = None
     consulted: set[str] = field(default_factory=set)
+    idle_lists: list[str] = field(default_factory=list)
     used_class_list: bool = False
 
     def files(self, *suffixes: str) -> list[str]:

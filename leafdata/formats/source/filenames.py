@@ -9,9 +9,11 @@ from leafdata.formats.source.paths import stem_of
 _UUID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_{2,3}(.*))?")
 _ROBOFLOW = re.compile(r"(_(jpe?g|png|webp|bmp|tiff?|heic|jfif))?[._-]rf[._-][0-9a-z]{20,32}")
 _AUGMENTED = re.compile(
-    r"[ _-]+(new\w+|\d{1,3}deg\w*|[hv]?flip(ped)?[ _-]?(lr|tb|ud|h|v)?|mirror(ed)?|rot(ate|ated|ation)?[ _-]?-?\d*|"
-    r"(aug(mented)?|blur(red)?|nois[ey]|bright(ness)?|crop(ped)?|resized?)[ _-]?\d*|"
-    r"copy([ _-]\(?\d+\)?)?|final_masked)$"
+    r"([ _-]+((new)?\d{1,3}deg\w*|[hv]?flip(ped)?[ _-]?(lr|tb|ud|h|v)?|mirror(ed)?|rotat(e|ed|ion)[ _-]?-?\d*|"
+    r"rot(90|180|270)|(aug(mented)?|blur(red)?|nois[ey]|brightness|cropped|resized?)[ _-]?\d*|"
+    r"copy([ _-]\(?\d+\)?)?|final_masked)"
+    # Rot is a disease too, and a crop a plant, so these count only after a photo's number.
+    r"|(?<=\d\d)[ _-]+(new\w+|(rot|bright)[ _-]?-?\d*|crop)|[ _-]+bright\d+)$"
 )
 _COUNTER = re.compile(r" ?\(\d+\)$")
 _GENERIC = re.compile(r"\D*|(image|images|img|photo|pic|picture|download|untitled|)[ _-]*\d{1,3}")

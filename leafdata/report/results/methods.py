@@ -7,12 +7,12 @@ from leafdata.core.words import counted, listed
 from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES
 from leafdata.curate.selection import SPARE
 from leafdata.detectors.yolo_spec import PAPERS, parse_yolo_spec
-from leafdata.metrics import bootstrap
 from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
+from leafdata.metrics.designs import FEWEST_SEEDS
 from leafdata.report.results.outcome import Outcome
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study.analysis.scoring import ScoredJob
-from leafdata.study.record import ImageCounts, Origin, Study
+from leafdata.study.record import ImageCounts, Origin, Study, StudyRecord
 
 _MIXING = ("mosaic", "mixup")
 _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
@@ -38,10 +38,10 @@ def _data(study: Study) -> Iterator[str]:
         f"with {counted(len(record.classes), 'class', 'classes')}."
     )
     photos, val = _span([split.train_photos for split in splits]), _span([len(split.val) for split in splits])
-    origin = f"another dataset, {record.on}," if record.on else listed(sorted(set(tested["source"])), 20)
+    origin = f"another dataset ({record.on})" if record.on else listed(sorted(set(tested["source"])), 20)
     yield (
         f"{'In each fold the' if folded else 'The'} training part had {photos} photos and the validation part (val) "
-        f"{val}. No test photo, of {len(tested):,} from {origin} in all, shared a group with one that its model saw."
+        f"{val}. None of the {len(tested):,} test photos from {origin} shared a group with one that its model saw."
     )
     yield from record.facts
     if any(variants := [split.train_variants for split in splits]):
@@ -93,10 +93,11 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     closed = (
         f", with no mixing of photos after epoch {mixing}" if train.close_mosaic and set(used) & set(_MIXING) else ""
     )
+    of_folds = ", different in each fold" if len(study.record.splits) > 1 and not study.record.folds_share_seeds else ""
     start = "from pretrained weights" if train.pretrained else "from scratch"
     yield (
-        f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained {start} with {counted(seeds, 'seed')}, "
-        f"for {epochs} epochs at {train.imgsz} px and batch {train.batch}, by {train.optimizer} "
+        f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained {start} with {counted(seeds, 'seed')}"
+        f"{of_folds}, for {epochs} epochs at {train.imgsz} px and batch {train.batch}, by {train.optimizer} "
         f"(learning rate {train.lr0:g}, momentum {train.momentum:g}, weight decay {train.weight_decay:g}). "
         f"Online augmentation was {online or 'off'}{closed}. The epoch with the best mAP50-95 on val was kept."
     )
@@ -124,15 +125,39 @@ def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Ite
     caps = _span([each.matches.cap for each in scored])
     yield f"AP is COCO's, with up to {caps} boxes for an image and class. Precision and recall are at IoU 0.5."
     if tuned := [each.threshold for each in scored if each.threshold != THRESHOLD_WITHOUT_EVIDENCE]:
-        yield f"The confidence threshold was that of the best mean F1 on val, which came to {_span(tuned, '.3f')}."
+        middle = f"the middle of the range in which mean F1 on val was within {study.record.plateau:.0%} of its best"
+        rule = middle if study.record.plateau else "that of the best mean F1 on val"
+        yield f"The confidence threshold was {rule}, which came to {_span(tuned, '.3f')}."
     if len(tuned) < len(scored):
         yield f"Where a model had no correct box on val, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
-    if outcome.tests is not None:
-        holm = ", and Holm's for the number of models" if len(study.record.recipe.models) > 2 else ""
-        yield (
-            f"Models were compared on {METRIC_TITLES[study.record.recipe.metric]} by a two-sided t-test "
-            f"paired by fold, with Nadeau and Bengio's correction for shared training data{holm}."
-        )
-    if len(outcome.intervals):
-        yield f"Bootstrap intervals are percentiles of {bootstrap.RESAMPLES:,} paired resamples of the test groups."
+    yield from _statistics(study.record, outcome)
     yield f"All scores were computed by leafdata {version('leafdata')}."
+
+
+def _statistics(record: StudyRecord, outcome: Outcome) -> Iterator[str]:
+    recipe, folded = record.recipe, len(record.splits) > 1
+    if folded and not record.on:
+        yield "For a model's own interval, its predictions were ranked within each fold and all scored together."
+    if outcome.intervals["ci_low"].notna().any():
+        many_runs = folded or outcome.results["seed"].nunique() >= FEWEST_SEEDS
+        runs = f", to which that between {'folds' if folded else 'seeds'} was added" if many_runs else ""
+        yield f"The 95% intervals are t intervals, with a jackknife over groups of test photos for the variance{runs}."
+    if outcome.intervals["p"].isna().all():
+        return
+    photos = " and the jackknife's variance for the test photos" if record.on else ""
+    paired = f"paired by fold, with Nadeau and Bengio's correction for shared training data{photos}"
+    test = paired if folded else "on the jackknife's variance and that between each model's seeds"
+    yield f"Models were compared on {METRIC_TITLES[recipe.metric]} by a two-sided t-test {test}."
+
+    def when(key: str) -> str:
+        return f"{'after' if key in record.chosen_late else 'before'} the test scores were known"
+
+    if recipe.primary:
+        yield f"{recipe.primary} against {recipe.models[0]} was named as the primary comparison {when('primary')}."
+    if len(recipe.models) > 2:
+        yield f"{'The other' if recipe.primary else 'The'} p values were adjusted for the number of models (Holm)."
+    if recipe.margin and (recipe.primary or len(recipe.models) == 2):
+        yield (
+            f"Non-inferiority was tested by whether the 95% interval lay above -{recipe.margin:g}, "
+            f"a margin that was set {when('margin')}."
+        )

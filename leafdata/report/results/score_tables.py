@@ -9,6 +9,7 @@ from leafdata.core.words import counted, listed
 from leafdata.detectors.yolo_spec import parse_yolo_spec
 from leafdata.metrics.average_precision import MEAN, METRICS
 from leafdata.metrics.errors import KINDS
+from leafdata.metrics.uncertainty import FEWEST_GROUPS
 from leafdata.report.tables import (
     METRIC_TITLES,
     TICK,
@@ -51,9 +52,15 @@ def per_fold(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def over_folds(results: pd.DataFrame) -> pd.DataFrame:
-    """For each model and class its boxes, the folds in which it has any, and each metric's mean and SD over those."""
+    """For each model and class its boxes, the folds in which it has any, and each metric's mean and SD over those.
+
+    The mean of all is that of the class rows, so that a class weighs the same however many folds it reaches.
+    """
     grouped = per_fold(results).groupby(["model", "class"], sort=False)
     table = grouped[METRICS].mean().join(grouped[METRICS].std().add_suffix("_sd"))
+    is_mean = table.index.get_level_values("class") == MEAN
+    of_classes = table.loc[~is_mean, METRICS].groupby("model", sort=False).mean()
+    table.loc[is_mean, METRICS] = of_classes.reindex(table.index[is_mean].get_level_values("model")).to_numpy()
     return table.assign(boxes=grouped["boxes"].sum().astype(int), folds=grouped["map50"].count()).reset_index()
 
 
@@ -122,22 +129,36 @@ def t_tests(tests: pd.DataFrame, model: str, caption: str) -> Table:
     own = tests[tests["model"] == model]
     ps = p_column("p", "plain p"), p_column("p_corrected", "corrected p"), p_column("p_holm", "Holm p")
     columns = [_METRIC, _DIFFERENCE, interval_column("ci_low", "ci_high"), Column("t", "plain t", ".2f"), *ps]
-    caption = f"{counted(own['n_folds'].iloc[0] - 1, 'degree')} of freedom. {caption}"
+    caption = f"The plain test has {counted(own['n_folds'].iloc[0] - 1, 'degree')} of freedom. {caption}"
     return tabulate(
         f"ttest-{model}", f"{model} against {own['baseline'].iloc[0]}, paired by fold", own, columns, caption
     )
 
 
-def bootstrapped(intervals: pd.DataFrame, caption: str) -> Table:
-    columns = [*names("model"), _METRIC, Column("value"), interval_column("ci_low", "ci_high", "")]
-    return tabulate("intervals", "Bootstrap intervals", intervals, columns, caption, text_columns=2)
+def _estimate(pooled: bool, title: str = "value") -> list[Column]:
+    return [Column("value", "pooled" if pooled else title), interval_column("ci_low", "ci_high", "")]
 
 
-def bootstrapped_differences(differences: pd.DataFrame, with_p: bool, caption: str) -> Table:
+def intervals(table: pd.DataFrame, summary: pd.DataFrame, pooled: bool, caption: str) -> Table:
+    means = summary[summary["class"] == MEAN].melt("model", METRICS, "metric", "mean")
+    columns = [*names("model"), _METRIC, *[Column("mean", "mean of folds")] * pooled, *_estimate(pooled)]
+    return tabulate("intervals", "Intervals", table.merge(means), columns, caption, text_columns=2)
+
+
+def class_intervals(table: pd.DataFrame, metric: str, pooled: bool, caption: str) -> Table:
+    columns, title = (
+        [*names("class", "model"), *_estimate(pooled)],
+        f"{METRIC_TITLES[metric]} of each class, with intervals",
+    )
+    return tabulate("class-intervals", title, table[table["metric"] == metric], columns, caption, text_columns=2)
+
+
+def differences(table: pd.DataFrame, with_p: bool, caption: str) -> Table:
     columns = [*names("model"), _METRIC, _DIFFERENCE, interval_column("difference_low", "difference_high")]
     columns += [p_column("p", "p"), p_column("p_holm", "Holm p")] if with_p else []
-    title = f"Bootstrap of the differences from {differences['baseline'].iloc[0]}"
-    return tabulate("differences", title, differences, columns, caption, text_columns=2)
+    return tabulate(
+        "differences", f"Differences from {table['baseline'].iloc[0]}", table, columns, caption, text_columns=2
+    )
 
 
 def seeds(spread: pd.DataFrame, caveat: str) -> Table:
@@ -145,9 +166,12 @@ def seeds(spread: pd.DataFrame, caveat: str) -> Table:
     return tabulate("seeds", "Spread over seeds", spread, columns, f"Mean ± SD over repeated runs.{caveat}")
 
 
-def sliced(slices: pd.DataFrame, by: str, caveat: str) -> Table:
-    caption = f"{_SIZES if by == SIZE else ''} Each is a mean over the classes and folds that have boxes in it.{caveat}"
-    columns = [Column("slice", by, ""), *names("model"), count("boxes"), *metrics()]
+def sliced(slices: pd.DataFrame, by: str, metric: str, pooled: bool, caveat: str) -> Table:
+    caption = (
+        f"{_SIZES if by == SIZE else ''} Each is a mean over the classes that have boxes in it. The interval is that "
+        f"of {METRIC_TITLES[metric]}{' over the pooled folds' * pooled}, and needs {FEWEST_GROUPS} groups.{caveat}"
+    )
+    columns = [Column("slice", by, ""), *names("model"), count("boxes"), *metrics(), *_estimate(pooled)[not pooled :]]
     title = "By lesion size" if by == SIZE else f"By {by}"
     return tabulate(f"by-{by}", title, slices[slices["by"] == by], columns, caption, "slice", text_columns=2)
 

@@ -1,46 +1,149 @@
-"""The result of a comparison, in a sentence."""
+"""The result of a comparison, in sentences that a paper can quote."""
 
 import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 
-from leafdata.core.words import listed
-from leafdata.metrics.significance import ALPHA
+from leafdata.core.recipe import Recipe
+from leafdata.core.words import counted, listed
+from leafdata.metrics.designs import BY_THRESHOLD, FEWEST_SEEDS
+from leafdata.metrics.significance import USEFUL_DIFFERENCE
+from leafdata.metrics.uncertainty import ALPHA, FEWEST_GROUPS, MOST_FOLDS, MOST_SEEDS
 from leafdata.report.tables import METRIC_TITLES, interval, p_value
 
+_ON_FOLDS = "`--kfold 5 --ttest`"
 
-def verdicts(tests: pd.DataFrame, models: list[str], metric: str) -> list[str]:
-    """A sentence for each model but the baseline, from the corrected and Holm-adjusted test of the one metric."""
-    decisive = _rows_by_model(tests, metric)
+
+@dataclass(frozen=True)
+class StudyDesign:
+    """What decides whether a study can name a winner. All of it is known before any training.
+
+    Attributes:
+        tested: Whether its folds are given the t-tests.
+        groups: How many groups of test photos have a box.
+        seeds: How many each model has.
+        outside: The models whose predictions were made elsewhere.
+    """
+
+    recipe: Recipe
+    folded: bool
+    tested: bool
+    groups: int
+    seeds: Mapping[str, int]
+    outside: Collection[str]
+
+    def obstacle(self, model: str) -> str:
+        """Why this model cannot be tested against the baseline, with the remedy; or nothing."""
+        pair = self.recipe.models[0], model
+        if self.groups < FEWEST_GROUPS:
+            remedy = "Add photos." if self.folded else f"Add photos, or use {_ON_FOLDS}."
+            return (
+                f"the test photos form only {counted(self.groups, 'group')}, and {FEWEST_GROUPS} are needed. {remedy}"
+            )
+        if self.folded:
+            return "" if self.tested else "no test was asked for. Add `--ttest`."
+        if self.recipe.metric in BY_THRESHOLD:
+            return f"{self.recipe.metric} moves with a threshold that one val part sets. Use {_ON_FOLDS}."
+        if any(each in self.outside for each in pair):
+            return f"predictions made elsewhere are one run, which cannot tell a model from its luck. Use {_ON_FOLDS}."
+        if min(self.seeds[each] for each in pair) < FEWEST_SEEDS:
+            return f"so few runs cannot tell a model from its luck. Add `--seeds {FEWEST_SEEDS}`, or {_ON_FOLDS}."
+        return ""
+
+
+def verdicts(design: StudyDesign, comparisons: pd.DataFrame, means: pd.Series[float]) -> list[str]:
+    """One for each model but the baseline, on the recipe's metric. `comparisons` are from `significance.compare`."""
+    own = comparisons[comparisons["metric"] == design.recipe.metric].set_index("model", drop=False)
+    baseline, *others = design.recipe.models
     return [
-        _verdict(decisive[model], len(models) > 2) if model in decisive else _withheld(model, models[0])
-        for model in models[1:]
+        " ".join(_verdict(design, own.loc[model], means))  # type: ignore[arg-type]
+        if model in own.index
+        else f"The test of {model} against {baseline} is withheld, because a job failed."
+        for model in others
     ]
 
 
-def hold_out_verdicts(intervals: pd.DataFrame, models: list[str], metric: str) -> list[str]:
-    """Likewise from the bootstrap, which speaks of these trained models rather than of their designs."""
-    decisive = _rows_by_model(intervals.dropna(subset="baseline"), metric)
-    return [
-        _hold_out_verdict(decisive[model], len(models) > 2) if model in decisive else _withheld(model, models[0])
-        for model in models[1:]
-    ]
-
-
-def untested(means: pd.Series[float], intervals: pd.DataFrame, metric: str, why: str) -> list[str]:
-    """Where there is no test: the highest of the models' means, and why it is no more than that."""
-    if means.isna().all():
-        return []
-    model, title = str(means.idxmax()), METRIC_TITLES[metric]
-    if len(means) > 1:
-        return [f"{model} has the highest {title} ({means[model]:.3f}), which no test supports: {why}"]
-    own = _rows_by_model(intervals, metric).get(model)
-    spread = (
-        ", on too few groups for an interval"
-        if own is None
-        else f" (95% interval {interval(own['ci_low'], own['ci_high'], '')})"
+def _verdict(design: StudyDesign, test: pd.Series, means: pd.Series[float]) -> Iterator[str]:
+    model, baseline, title, recipe = test["model"], test["baseline"], METRIC_TITLES[test["metric"]], design.recipe
+    if obstacle := design.obstacle(model):
+        scores = f"{baseline} scored {means[baseline]:.3f} and {model} {means[model]:.3f} in {title}"
+        yield f"No winner is named: {scores}, and {obstacle}"
+        return
+    unproven = f"{model} is not shown to differ from {baseline} in {title}"
+    if math.isnan(test["p_holm"]):
+        where = "in every fold" if design.folded else "in every run and group"
+        yield f"{unproven}: the difference is {test['difference']:+.3f} {where}, which gives no p."
+        return
+    several, is_primary = len(recipe.models) > 2, model == recipe.primary
+    kinds = ["corrected"] * design.folded + ["Holm-adjusted"] * (several and not is_primary)
+    evidence = _evidence(test, test["p_holm"], f"{', '.join(kinds)} p".strip())
+    role = (
+        ""
+        if not (several and recipe.primary)
+        else "In the primary comparison, "
+        if is_primary
+        else "In a secondary comparison, "
     )
-    return [f"{model} reaches {title} {means[model]:.3f}{spread}."]
+    if test["p_holm"] < ALPHA:
+        side = "better" if test["difference"] > 0 else "worse"
+        yield f"{role}{model} is {side} than {baseline} in {title} ({evidence})."
+    else:
+        yield f"{role}{unproven} ({evidence})."
+        if test["p_corrected"] < ALPHA:
+            yield "The interval does not allow for the number of models."
+        elif test["p"] < ALPHA:
+            yield f"The plain test's {_p('p', test['p'])} is too small, since folds share training data."
+    if recipe.margin and (is_primary or not several):
+        yield _within_margin(test, recipe.margin)
+    yield _power(design, test)
+
+
+def _within_margin(test: pd.Series, margin: float) -> str:
+    model, baseline = test["model"], test["baseline"]
+    if test["ci_low"] > -margin:
+        return f"{model} is not worse than {baseline} by more than {margin:g}, as the interval lies above {-margin:g}."
+    return f"A loss of more than {margin:g} is not ruled out, as the interval reaches {test['ci_low']:+.3f}."
+
+
+def _power(design: StudyDesign, test: pd.Series) -> str:
+    could = f"This study could show a difference of about {test['detectable']:.3f}."
+    target, runs = design.recipe.margin or USEFUL_DIFFERENCE, "folds" if design.folded else "seeds"
+    if test["detectable"] <= target:
+        return could
+    # Each fold needs a group of its own.
+    if not test["runs_needed"] <= (design.groups if design.folded else MOST_SEEDS):
+        most = min(MOST_FOLDS, design.groups) if design.folded else MOST_SEEDS
+        return f"{could} To show one of {target:g} would take more photos, since even {most} {runs} would not do."
+    return f"{could} About {test['runs_needed']:.0f} {runs} might show one of {target:g}."
+
+
+def of_one_model(design: StudyDesign, score: pd.Series, pooled: bool) -> str:
+    """`score` is its row of the intervals."""
+    model, title = score["model"], METRIC_TITLES[score["metric"]]
+    lead = "As trained here, " if not design.folded and design.seeds[model] < FEWEST_SEEDS else ""
+    told = f"{lead}{model} reaches {title} {score['value']:.3f}{' over the pooled folds' * pooled}"
+    if math.isfinite(score["ci_low"]):
+        return f"{told} (95% interval {interval(score['ci_low'], score['ci_high'], '')})."
+    if design.groups < FEWEST_GROUPS:
+        return f"{told}. An interval needs {FEWEST_GROUPS} groups of test photos, and there are only {design.groups}."
+    return f"{told}. There is no interval, since every group scores alike."
+
+
+def of_two_files(first: str, second: str, test: pd.Series) -> str:
+    title = METRIC_TITLES[test["metric"]]
+    if math.isnan(test["p"]):
+        return (
+            f"No test is made: the difference in {title} is {test['difference']:+.3f}, and an interval needs "
+            f"{FEWEST_GROUPS} groups of photos with boxes, on which the two do not all differ alike."
+        )
+    side = "higher" if test["difference"] > 0 else "lower"
+    claim = f"score {side} than" if test["p"] < ALPHA else "are not shown to differ from"
+    return (
+        f"These predictions of {second} {claim} those of {first} in {title} ({_evidence(test, test['p'], 'p')}). "
+        "The interval covers the choice of photos only, and says nothing of another training run."
+    )
 
 
 def on_augmented(augmented: pd.Series[bool], figures: pd.DataFrame, metric: str) -> str:
@@ -55,42 +158,10 @@ def on_augmented(augmented: pd.Series[bool], figures: pd.DataFrame, metric: str)
     return f"{fact}. On all, {title} is {whole}; on the {len(augmented) - altered:,} unaltered, it is {unaltered}."
 
 
-def _rows_by_model(table: pd.DataFrame, metric: str) -> dict[str, pd.Series]:
-    return {row["model"]: row for _, row in table[table["metric"] == metric].iterrows()}
-
-
-def _withheld(model: str, baseline: str) -> str:
-    return f"The test of {model} against {baseline} is withheld, because a job failed."
-
-
-def _unproven(test: pd.Series) -> str:
-    return f"{test['model']} is not shown to differ from {test['baseline']} in {METRIC_TITLES[test['metric']]}"
-
-
-def _evidence(test: pd.Series, span: str, method: str, adjusted: bool) -> str:
-    name = f"{method}, Holm-adjusted p" if adjusted else f"{method} p"
-    return f"difference {test['difference']:+.3f}, 95% interval {span}, {_p(name, test['p_holm'])}"
-
-
-def _verdict(test: pd.Series, adjusted: bool) -> str:
-    if math.isnan(test["p_holm"]):
-        return f"{_unproven(test)}: the difference is {test['difference']:+.3f} in every fold, which gives no p."
-    evidence = _evidence(test, interval(test["ci_low"], test["ci_high"]), "corrected", adjusted)
-    if test["p_holm"] < ALPHA:
-        side = "better" if test["difference"] > 0 else "worse"
-        return f"{test['model']} is {side} than {test['baseline']} in {METRIC_TITLES[test['metric']]} ({evidence})."
-    if test["p_corrected"] < ALPHA:
-        return f"{_unproven(test)} ({evidence}). The interval does not allow for the number of models."
-    caution = f" The plain test's {_p('p', test['p'])} is too small, since folds share training data."
-    return f"{_unproven(test)} ({evidence}).{caution if test['p'] < ALPHA else ''}"
-
-
-def _hold_out_verdict(test: pd.Series, adjusted: bool) -> str:
-    evidence = _evidence(test, interval(test["difference_low"], test["difference_high"]), "bootstrap", adjusted)
-    if not test["p_holm"] < ALPHA:
-        return f"{_unproven(test)} ({evidence})."
-    side, metric = "higher" if test["difference"] > 0 else "lower", METRIC_TITLES[test["metric"]]
-    return f"As trained here, {test['model']} scores {side} than {test['baseline']} in {metric} ({evidence})."
+def _evidence(test: pd.Series, p: float, name: str) -> str:
+    return (
+        f"difference {test['difference']:+.3f}, 95% interval {interval(test['ci_low'], test['ci_high'])}, {_p(name, p)}"
+    )
 
 
 def _p(name: str, value: float) -> str:

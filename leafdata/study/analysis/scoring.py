@@ -71,9 +71,14 @@ def _score(study: Study, job: JobRecord, groups: pd.Series[str], part: Part, ver
         refused = _kin_of_seen(study.dataset, seen_by(study.folder(job)), groups) & set(stored.ids("test"))
     parts: Sequence[Part] = ["train_sample", "val", "test"] if part == "test" else ["val"]
     asked = {name: stored.asked(name, refused) for name in parts if stored.has(name)}
+    if refused and asked["test"].boxes.empty:
+        raise LeafdataError(
+            f"Nothing is left to score for {job.title}: each test photo of run {study.short_name} is now grouped with "
+            "one that the model saw. `leafdata eval` trains on today's split."
+        )
     said = {name: stored.predictions(dataset) for name, dataset in asked.items()}
     matches = {name: match(asked[name].boxes, said[name]) for name in asked}
-    threshold = best_threshold(matches["val"]) if "val" in matches else THRESHOLD_WITHOUT_EVIDENCE
+    threshold = best_threshold(matches["val"], study.record.plateau) if "val" in matches else THRESHOLD_WITHOUT_EVIDENCE
     scores = {name: class_scores(each, classes, threshold) for name, each in matches.items()}
     if verify:
         references.verify(asked[part].boxes, said[part], matches[part], classes)
@@ -95,6 +100,7 @@ class StoredPredictions:
             raise LeafdataError(f"{path} is gone. Run `leafdata {study.record.command}` again to make it.")
         pictures, self._counts, self._boxes = load_predictions(path)
         self._pictures, self._dataset, self._split = pd.Index(pictures), study.dataset, study.split(job.fold)
+        self._plateau = study.record.plateau
 
     def ids(self, part: Part) -> list[str]:
         return list(getattr(self._split, part))
@@ -121,7 +127,7 @@ class StoredPredictions:
 
     def threshold(self) -> float:
         val = self.asked("val")
-        return best_threshold(match(val.boxes, self.predictions(val)))
+        return best_threshold(match(val.boxes, self.predictions(val)), self._plateau)
 
 
 def _sized(boxes: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from leafdata.study.jobs.spec import JobFolder, JobSpec
 
 type Parts = Mapping[str, Dataset]
 
+SEEDS_OF_A_FOLD = 1000
 _TRAIN_SAMPLE = (100, 500)  # as many as are tested, within these bounds
 
 
@@ -35,8 +36,13 @@ class Job:
     outside: bool = False
 
     @property
+    def repeat(self) -> int:
+        """Which of its model's runs on this fold it is, from 0. Tables call that its seed."""
+        return self.spec.seed % SEEDS_OF_A_FOLD
+
+    @property
     def title(self) -> str:
-        return job_title(self.model, self.fold, self.spec.seed)
+        return job_title(self.model, self.fold, self.repeat)
 
     @property
     def finished(self) -> bool:
@@ -65,8 +71,9 @@ def plan_jobs(
         classes, asked = list(parts["train"].classes), asking(parts)
         contents = _contents(parts["train"]), _contents(parts["val"], marked=True), classes
         data, training = fingerprint(*contents), fingerprint(*contents, settings.identity())
-        for seed in range(seeds):
-            for model in (each for each in models if not (seed and each.outside)):
+        for repeat in range(seeds):
+            seed = SEEDS_OF_A_FOLD * (fold or 0) + repeat  # folds that shared one would share its luck
+            for model in (each for each in models if not (repeat and each.outside)):
                 name = f"{model.stem}-{fingerprint(model.identity, training, seed)}"
                 spec = JobSpec(
                     model=model.detector,
