@@ -20,9 +20,9 @@ MEAN = "all"
 RECALL_POINTS = np.linspace(0, 1, 101)
 THRESHOLD_WITHOUT_EVIDENCE = 0.25
 NEXT_TO_NOTHING = 0.05  # in mAP50
-PLATEAU = 0.15  # the share by which F1 may fall short of its highest, and still count as its top
+PLATEAU = 0.2  # the share by which F1 may fall short of its highest, and still count as its top
 
-_NUMBERS_AT_ONCE = 2**17
+_NUMBERS_AT_ONCE, _MOST_CANDIDATES = 2**17, 10_000
 
 
 class Weights(NamedTuple):
@@ -210,9 +210,9 @@ def best_threshold(matches: Matches, plateau: float = PLATEAU) -> float:
     """
     scores: Floats = matches.predictions["score"].to_numpy()
     hits, false, boxes = matches.hits[0], matches.false[0], true_boxes(matches)
-    candidates = np.unique(scores[hits])[::-1]
-    if not len(candidates):
+    if not hits.any():
         return THRESHOLD_WITHOUT_EVIDENCE
+    candidates = np.union1d(scores[hits], scores[:: len(scores) // _MOST_CANDIDATES + 1])[::-1]
     total_f1 = np.zeros(len(candidates))
     for own, number in zip(positions_by_class(matches.predictions, list(boxes.index)), boxes, strict=True):
         found, wrong = (np.searchsorted(-scores[own[kind[own]]], -candidates, side="right") for kind in (hits, false))

@@ -81,7 +81,10 @@ def write_predictions_made_elsewhere():
         leafdata.export(f"exported{fold}", "coco", fold=fold)
         truth = shutil.copy(f"exported{fold}/test/annotations.json", ".")
         said = [box | {"score": 0.9} for box in json.loads(Path(truth).read_bytes())["annotations"]]
-        write(".", {f"mmdet-results/fold{fold}/test.json": said, "predictions.json": said})
+        write(
+            ".",
+            {f"mmdet-results/fold{fold}/test.json": said, "predictions.json": said, "other-predictions.json": said[1:]},
+        )
     for labels in Path("dataset/test/labels").iterdir():
         write("predicted-labels", {labels.name: re.sub(r"(?m)$", " 0.9", labels.read_text())})
 
