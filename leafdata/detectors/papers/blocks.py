@@ -80,13 +80,13 @@ class VoV(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         half = outputs // 2
-        self.resolve_models, self.bypass = Conv(inputs, half), Conv(inputs, half)
+        self.enter, self.bypass = Conv(inputs, half), Conv(inputs, half)
         self.bottleneck = nn.Sequential(GSConv(half, half // 2, 1), GSConv(half // 2, half, 3, activated=False))
         self.shortcut = Conv(half, half, act=False)
         self.join = Conv(outputs, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        entered = self.resolve_models(x)
+        entered = self.enter(x)
         joined: Tensor = self.join(torch.cat([self.bypass(x), self.bottleneck(entered) + self.shortcut(entered)], 1))
         return joined
 
@@ -97,14 +97,14 @@ class LSK(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         half = width // 2
-        self.resolve_models, self.leave = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
+        self.enter, self.leave = nn.Conv2d(width, width, 1), nn.Conv2d(width, width, 1)
         self.near, self.far = depthwise(width, 5), depthwise(width, 7, 3)
         self.reduce_near, self.reduce_far = nn.Conv2d(width, half, 1), nn.Conv2d(width, half, 1)
         self.choose = nn.Conv2d(2, 2, 7, padding=3)
         self.expand = nn.Conv2d(half, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        entered = functional.gelu(self.resolve_models(x))
+        entered = functional.gelu(self.enter(x))
         seen = self.near(entered)
         near, far = self.reduce_near(seen), self.reduce_far(self.far(seen))
         both = torch.cat([near, far], 1)

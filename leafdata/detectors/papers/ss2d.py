@@ -19,7 +19,7 @@ class SS2D(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         inner, rank = 2 * width, math.ceil(width / 16)
-        self.resolve_models, self.gate = nn.Linear(width, inner, bias=False), nn.Linear(width, inner, bias=False)
+        self.enter, self.gate = nn.Linear(width, inner, bias=False), nn.Linear(width, inner, bias=False)
         self.local = depthwise(inner, 3)
         self.select = nn.Linear(inner, DIRECTIONS * (rank + 2 * STATES), bias=False)
         self.step_weight = nn.Parameter(torch.empty(DIRECTIONS, rank, inner).uniform_(-(rank**-0.5), rank**-0.5))
@@ -32,7 +32,7 @@ class SS2D(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         pixels = x.permute(0, 2, 3, 1)
-        values = functional.silu(self.local(self.resolve_models(pixels).permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
+        values = functional.silu(self.local(self.enter(pixels).permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
         selection = self.select(values).unflatten(-1, (DIRECTIONS, -1))
         rates = -self.log_rates.exp()
         scanned = selective_scan(Operands(values, selection, self.step_weight, self.step_bias, rates, self.skip))

@@ -8,6 +8,7 @@ from torchvision import ops
 
 import leafdata
 from leafdata import LeafdataError
+from leafdata.core.fingerprint import content_hash
 from leafdata.detectors import registry
 from leafdata.detectors.papers import attention, blocks, deformable, losses, ss2d
 from leafdata.detectors.yolo_spec import parse_yolo_spec
@@ -164,3 +165,18 @@ def test_options_compose_in_any_order_and_case():
 def test_a_variant_that_cannot_be_is_refused(name, message):
     with pytest.raises(LeafdataError, match=message):
         registry.find(name)
+
+
+AS_RELEASED = {
+    "cm-yolo": "6640b947", "cfnet-yolo": "1c138e8d", "bed-yolo": "b14a4e1a", "yolo-sew": "a681c8d8",
+    "yolov8n+se": "a17588e2", "yolov8n+eca": "fa789aa1", "yolov8n+cbam": "01d00c6c",
+    "yolov8n+ca": "a0ea7bde", "yolov8n+gam": "585c01cd", "yolov8n+ham": "f99d0010",
+}  # fmt: skip
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", AS_RELEASED)
+def test_weights_that_release_0_3_stored_have_the_names_and_shapes_of_todays(name):
+    """The digests were taken with that release. Never change one."""
+    shapes = sorted((key, tuple(values.shape)) for key, values in network(name).inner.state_dict().items())
+    assert content_hash(str(shapes).encode())[:8] == AS_RELEASED[name]

@@ -10,7 +10,7 @@ from signal import SIGINT
 import pandas as pd
 import psutil
 import pytest
-from helpers.datasets import boxes_by_path, by_path, field, labelled, run, tables, write
+from helpers.datasets import boxes_by_path, by_path, field, labelled, run, tables, with_exif, write
 from helpers.processes import assert_all_end
 from helpers.studies import answer_with_every_error
 
@@ -113,7 +113,9 @@ def test_a_relabelled_box_lasts_and_takes_its_copies_and_variants_with_it():
     write("leafdata-workspace", {"tags.json": tags})
     applied = leafdata.apply_tags()
     assert (len(applied.relabelled), len(applied.notes)) == (3, 1)
-    leafdata.ingest(source)
+    for path in source.glob("*.jpg"):
+        path.write_bytes(with_exif(path.read_bytes(), "plot 7"))
+    leafdata.ingest(source.rename("moved"))
     classes = {path: [box[0] for box in boxes] for path, boxes in boxes_by_path().items()}
     assert (classes[used], classes["IMG_1001.jpg"], classes["IMG_1003.jpg"]) == (
         ["rust", "scab", "rust"],
