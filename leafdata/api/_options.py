@@ -77,7 +77,7 @@ class StudyOptions:
         if self.recipe.primary and not self.primary_among(self.recipe.models):
             others = listed((name_and_detector(each)[0] for each in self.recipe.models[1:]), 20)
             raise UsageError(
-                f"--primary {self.recipe.primary}: name a model that is compared with the baseline: {others}."
+                f"The primary model is {self.recipe.primary}, and must be one compared with the baseline: {others}."
             )
 
     @property
@@ -127,9 +127,9 @@ def _outside_the_recipe(keywords: TrainingKeywords) -> dict[str, Any]:
 
 
 def asks_for_training(recipe: str | Path | Recipe, keywords: TrainingKeywords) -> bool:
-    """Whether anything is said of how to train."""
+    """Whether anything is said of how to train, besides how often."""
     said = [keywords.get(name) is not None for name in _RECIPE_KEYWORDS]
-    more = keywords.get("settings"), keywords.get("keep_copies"), keywords.get("seeds", 1) > 1
+    more = keywords.get("settings"), keywords.get("keep_copies")
     return recipe != "default" or any([*said, *more])
 
 

@@ -61,7 +61,7 @@ class OtherData:
         sizes = sorted({photos - pick(len(test.images) for test in tests) for pick in (min, max)})
         left_out = " to ".join(f"{number:,}" for number in sizes)
         yield Remark(
-            f"Of {counted(photos, 'photo')} in {self.name}, {left_out} {'is' if left_out == '1' else 'are'} left out "
+            f"Of {counted(photos, 'photo')} in {self.name}, {left_out} {'was' if left_out == '1' else 'were'} left out "
             "as seen, or grouped with those."
         )
         if len(unscored := self.dataset.images["source_path"].drop(index=tests[0].images.index)):
@@ -73,7 +73,7 @@ class OtherData:
                 f"{listed(self.lacking)} as the training photos."
             )
         if tests[1:]:
-            yield Remark("Each fold's model is scored on the rest, so boxes and errors are counted once for each fold.")
+            yield Remark("Each fold's model was scored on the rest, so boxes and errors count once for each fold.")
         if self.unknown:
             fact = f"Left out: the boxes of {listed(self.unknown, 20)}, which the models do not know."
             yield Remark(fact, "`--rename THEIRS=OURS` scores one as a class that they do.")

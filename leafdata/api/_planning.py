@@ -111,8 +111,11 @@ def what_it_can_show(options: StudyOptions, planned: PlannedStudy) -> Iterator[s
     runs = {model: len({job.repeat for job in jobs if job.model == model}) for model in recipe.models}
     outside = {job.model for job in jobs if job.outside}
     facts = verdict.StudyDesign(recipe, options.folded, options.tested, len(groups), runs, outside)
-    for obstacle in dict.fromkeys(filter(None, map(facts.obstacle, recipe.models[1:]))):
-        yield f"This study can name no winner, because {obstacle}"
+    obstacles = {model: facts.obstacle(model) for model in recipe.models[1:]}
+    for obstacle in dict.fromkeys(filter(None, obstacles.values())):
+        hindered = [model for model, own in obstacles.items() if own == obstacle]
+        which = "" if len(hindered) == len(obstacles) else f" between {recipe.models[0]} and {listed(hindered, 10)}"
+        yield f"This study can name no winner{which}, because {obstacle}"
     if recipe.margin and not recipe.primary and len(recipe.models) > 2:
         yield "--margin is tested for one model only. Name it with --primary."
 

@@ -30,7 +30,7 @@ def compared(files: pd.Series[str], tallies: Sequence[Tally], names: Sequence[st
     for metric in METRICS:
         scores, gap = (first.score(metric), second.score(metric)), second.difference(first, metric, as_trained=True)
         figures = (figure for each in scores for figure in (each.value, *np.clip(each.interval, 0, 1)))
-        rows.append((metric, *figures, gap.value, *gap.interval, gap.p))
+        rows.append((metric, *figures, gap.value, *np.clip(gap.interval, -1, 1), gap.p))
     table, number = pd.DataFrame(rows, columns=_COLUMNS), len(set(groups))
     how = (
         "Each photo was taken for a subject of its own"
@@ -38,7 +38,7 @@ def compared(files: pd.Series[str], tallies: Sequence[Tally], names: Sequence[st
         else f"By their names, the photos form {counted(number, 'group')}"
     )
     note = f"{how}. If more of them show one subject, the intervals are too narrow."
-    return table, verdict.of_two_files(names[0], names[1], table.iloc[-1]), note
+    return table, verdict.of_two_files(names[0], names[1], table.iloc[-1], first.groups_with_boxes), note
 
 
 def _groups(paths: list[str]) -> Integers:

@@ -15,6 +15,8 @@ from typing import Literal
 from leafdata.core.errors import LIBGL_REMEDY, LeafdataError, lacks_libgl
 from leafdata.core.parallel import cores
 from leafdata.core.words import counted, listed
+from leafdata.detectors import nvidia
+from leafdata.detectors.devices import usable_cards
 from leafdata.report.app import mongo
 from leafdata.workspace.store import Workspace
 
@@ -74,24 +76,11 @@ def _pytorch() -> Iterator[Finding]:
     except Exception as error:  # noqa: BLE001  a mismatched pair fails in many ways
         yield Finding("PyTorch", "fault", str(error), "Install torch and torchvision together, as pytorch.org shows.")
         return
-    cards, driven = (
-        [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())],
-        _cards_of_the_driver(),
-    )
+    cards = [torch.cuda.get_device_name(number) for number in usable_cards()]
     cuda = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
     build = f"PyTorch {torch.__version__} {cuda}, torchvision {torchvision.__version__}"
-    if driven and not cards:
-        cause = (
-            "Update the NVIDIA driver or, if CUDA_VISIBLE_DEVICES is set, unset it; or install"
-            if torch.version.cuda
-            else "Install"
-        )
-        yield Finding(
-            "CUDA build",
-            "warning",
-            f"{build}, cannot use {listed(driven)}",
-            f"{cause} a CUDA build for your driver from pytorch.org.",
-        )
+    if not cards and (idle := nvidia.idle_cards()):
+        yield Finding("CUDA build", "warning", f"{build}, cannot use {idle[0]}", idle[1])
     else:
         yield Finding("CUDA build", "ok", build)
     if cards:
@@ -99,11 +88,9 @@ def _pytorch() -> Iterator[Finding]:
     elif torch.backends.mps.is_available():
         yield Finding("device", "ok", "Apple GPU")
     else:
-        from leafdata.detectors.training.precision import has_bfloat16
+        from leafdata.detectors.training.precision import best_precision
 
-        found = (
-            f"no GPU; {counted(cores(), 'CPU core')}, training in {'bfloat16' if has_bfloat16('cpu') else 'float32'}"
-        )
+        found = f"no GPU; {counted(cores(), 'CPU core')}, training in {best_precision('cpu')}"
         yield Finding("device", "warning", found, "Use a small --imgsz and few --epochs here, or --ray to reach a GPU.")
 
 
@@ -125,14 +112,7 @@ def _gpu(cards: list[str]) -> Iterator[Finding]:
     yield Finding("device", "ok", listed(cards, 8))
     if not triton_works(torch.device("cuda:0")):
         remedy = "On Linux install a C compiler and Python's headers; on Windows, pip install triton-windows."
-        yield Finding("Triton", "warning", "it does not run, so cm-yolo's scan runs on the CPU", remedy)
-
-
-def _cards_of_the_driver() -> list[str]:
-    if not (program := shutil.which("nvidia-smi")):
-        return []
-    asked = subprocess.run([program, "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
-    return [] if asked.returncode else asked.stdout.strip().splitlines()
+        yield Finding("Triton", "warning", "it does not run, so cm-yolo's scan takes a slower way on the card", remedy)
 
 
 def _opencv() -> Finding:

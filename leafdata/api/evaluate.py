@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from leafdata.api._options import (
+    Claim,
     StudyOptions,
     TrainingKeywords,
     asks_for_training,
@@ -24,7 +25,7 @@ from leafdata.core.errors import UsageError
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Recipe
 from leafdata.core.words import counted, listed
-from leafdata.detectors.devices import Device, choose_devices
+from leafdata.detectors.devices import Device, choose_devices, if_a_card_is_idle
 from leafdata.report.results.conclusion import conclude
 from leafdata.study.analysis import costs
 from leafdata.study.analysis.scoring import score_study
@@ -33,7 +34,7 @@ from leafdata.study.jobs.local import LocalBackend
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.runner import Backend, run_jobs
 from leafdata.study.record import Command, Study, save_study
-from leafdata.study.trained import trained_models
+from leafdata.study.trained import TrainedModel, trained_models
 from leafdata.workspace.image_cache import at_size
 from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace, open_workspace
@@ -89,17 +90,11 @@ def evaluate(
         raise UsageError("--rename is for the classes of --on. For the workspace's own: leafdata classes --rename")
     store, reporting = _opened(workspace, keywords, progress), ReportOptions(as_names(by), protocol, verify)
     claim = {"primary": primary, "margin": margin}
-    trained = (
-        trained_models(store.runs, model_names(models), kfold) if on and not asks_for_training(recipe, keywords) else []
-    )
-    if trained:
-        options = scoring_options(
-            trained[0].study.record.recipe, [each.name for each in trained], keywords, ttest, claim
-        )
-    else:
-        options = study_options(recipe, models, keywords, kfold, ttest, claim)
     if not on:
-        return evaluate_study(store, options, reporting, out, progress)
+        return evaluate_study(
+            store, study_options(recipe, models, keywords, kfold, ttest, claim), reporting, out, progress
+        )
+    trained, options = _asked_of(store, models, recipe, kfold, ttest, claim, keywords)
     folder = results_folder(store, out, Path(on).stem)
     with store.in_use():
         classes = trained[0].study.record.classes if trained else None
@@ -111,6 +106,34 @@ def evaluate(
             planned = plan_training(store, "eval", options, other, progress)
         plan, study = _run(store, "eval", options, planned, other.name, progress)
         return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
+
+
+def _asked_of(
+    store: Workspace,
+    models: Sequence[str],
+    recipe: str | Path | Recipe,
+    kfold: int | None,
+    ttest: bool,
+    claim: Claim,
+    keywords: TrainingKeywords,
+) -> tuple[list[TrainedModel], StudyOptions]:
+    """For --on: the stored models that will do, if any. More seeds or folds are trained as the stored ones were."""
+    if asks_for_training(recipe, keywords):
+        return [], study_options(recipe, models, keywords, kfold, ttest, claim)
+    trained = trained_models(store.runs, model_names(models), kfold)
+    if trained and keywords.get("seeds", 1) == 1:
+        record = trained[0].study.record
+        tested = ttest or (record.ttest and len(trained) > 1)
+        return trained, scoring_options(record.recipe, [each.name for each in trained], keywords, tested, claim)
+    if trained := trained or trained_models(store.runs, model_names(models), None):
+        record, firsts = trained[0].study.record, (each.jobs[0] for each in trained)
+        models = [f"{job.model}={job.detector}" if job.detector else job.model for job in firsts]
+        settings = record.recipe.train.model_dump() | {"metric": record.recipe.metric}
+        keywords, kfold = (
+            keywords | {"settings": settings},
+            kfold or (len(record.splits) if record.splits[1:] else None),
+        )
+    return [], study_options(recipe, models, keywords, kfold, ttest, claim)
 
 
 def evaluate_study(
@@ -161,6 +184,8 @@ def _run(
     brought = [(job, external.read_external(job, store.runs)) for job in jobs if job.outside and not job.finished]
     with _backend(options, devices, jobs) if pending else nullcontext() as backend:
         plan = _announced(recipe, jobs, pending, backend, progress)
+        for warning in if_a_card_is_idle(choose_devices()[0]) if pending and not (devices or options.ray) else ():
+            progress.say(warning)
         for remark in planned.remarks:
             progress.say(str(remark))
         plan = replace(plan, cautions=list(what_it_can_show(options, planned)) if command == "eval" else [])

@@ -2,9 +2,11 @@
 
 import os
 import posixpath
+from http.client import HTTPException
 from pathlib import Path
 
 from leafdata.core.errors import LeafdataError
+from leafdata.core.files import write_bytes
 
 _ULTRALYTICS_ASSETS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 _HUB_FILE = "model.safetensors"
@@ -36,14 +38,16 @@ def hub_weights(repository: str, download: bool) -> Path:
 
 
 def _fetched(url: str, download: bool) -> Path:
+    from urllib.request import urlopen
+
     import torch.hub
 
     folder = Path(os.environ.get("LEAFDATA_WEIGHTS") or Path(torch.hub.get_dir(), "checkpoints"))
     file = folder / posixpath.basename(url)
     if download and not file.is_file():
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(url, str(file), progress=False)
-        except OSError as error:
+            with urlopen(url, timeout=60) as answer:
+                write_bytes(file, answer.read())  # unlike torch.hub, this fails if the download is cut short
+        except (OSError, HTTPException) as error:
             raise LeafdataError(f"{url} cannot be downloaded ({error}). Put that file in {folder}.") from error
     return file

@@ -65,7 +65,8 @@ def compare(
         for model, p_holm in zip(models[1:], adjusted, strict=True):
             if estimate := estimates.get(model):
                 among, p = (1, estimate.p) if model == primary else (len(models) - 1, p_holm)
-                needed = estimate.runs_needed(target or USEFUL_DIFFERENCE, among) if math.isfinite(p) else math.nan
+                useful = target if target and primary in (None, model) else USEFUL_DIFFERENCE
+                needed = estimate.runs_needed(useful, among) if math.isfinite(p) else math.nan
                 rows.append((model, models[0], metric, *_tested(estimate), p, estimate.detectable(among), needed))
     table = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
     return table.sort_values("model", key=lambda names: names.map(models.index), kind="stable", ignore_index=True)

@@ -269,15 +269,20 @@ def stored_studies(runs: Path) -> list[Study]:
 
 
 def chosen_late(runs: Path, recipe: Recipe, jobs: Sequence[Job]) -> list[str]:
-    """Those of `primary` and `margin` that an earlier study, which showed these jobs' test scores, was without."""
+    """Those of `primary` and `margin` that an earlier study, which showed that model's test scores, was without."""
     if not (keys := [key for key in ("primary", "margin") if getattr(recipe, key)]):
         return []
-    own = {(job.folder.path.name, job.spec.predictions) for job in jobs if job.model != recipe.models[0]}
+    own = {
+        (job.folder.path.name, job.spec.predictions)
+        for job in jobs
+        if job.model == (recipe.primary or recipe.models[-1])
+    }
     records = [study.record for study in stored_studies(runs) if study.record.command == "eval"]
     seen = [each for each in records if own & {(job.folder, job.predictions) for job in each.jobs}]
 
     def set_in_time(key: str) -> bool:
-        return any(getattr(each.recipe, key) == getattr(recipe, key) and key not in each.chosen_late for each in seen)
+        alike = (each for each in seen if each.recipe.models[0] == recipe.models[0] and key not in each.chosen_late)
+        return any(getattr(each.recipe, key) == getattr(recipe, key) for each in alike)
 
     return [key for key in keys if seen and not set_in_time(key)]
 

@@ -30,8 +30,9 @@ class TrainedModel:
 def trained_models(runs: Path, given: Sequence[str], folds: int | None) -> list[TrainedModel]:
     """Those of the latest study that has them all, or else each one's latest. It is empty if none was ever trained."""
     studies = [study for study in stored_studies(runs) if folds in (None, len(study.record.splits))]
+    studies = [study for study in studies if not (study.record.on and _only_predicted(study, studies))]
     if not given:
-        whole = (_models_in(study, study.record.recipe.models) for study in studies if not study.record.on)
+        whole = (_models_in(study, study.record.recipe.models) for study in studies)
         return next(filter(None, whole), [])
     if together := next((found for each in studies if len(found := _models_in(each, given)) == len(given)), None):
         return together
@@ -43,6 +44,12 @@ def trained_models(runs: Path, given: Sequence[str], folds: int | None) -> list[
         runs_of = listed(f"{each.name} (run {each.study.short_name})" for each in found)
         raise LeafdataError(f"{runs_of} were trained with different settings or photos. {_TO_TRAIN}")
     return found
+
+
+def _only_predicted(study: Study, studies: Sequence[Study]) -> bool:
+    """Whether it is a test on other data, of jobs that a run on the workspace's own data has too."""
+    own = {job.folder for job in study.record.jobs}
+    return any(own <= {job.folder for job in each.record.jobs} for each in studies if not each.record.on)
 
 
 def _models_in(study: Study, given: Sequence[str]) -> list[TrainedModel]:

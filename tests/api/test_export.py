@@ -218,3 +218,14 @@ def test_difficult_boxes_stay_difficult():
     leafdata.export("out", "coco")
     exported = [entry for path in Path("out").glob("*/*.json") for entry in json.loads(path.read_text())["annotations"]]
     assert [entry["bbox"] for entry in exported if entry.get("difficult")] == [[1, 1, 8, 8]]
+
+
+def test_a_table_with_other_scripts_is_marked_for_excel_and_reads_back():
+    leafdata.ingest(labelled("source", {"a": ["锈病"]}))
+    leafdata.export("tables", "csv")
+    assert [Path("tables", name).read_bytes().startswith(b"\xef\xbb\xbf") for name in ("boxes.csv", "images.csv")] == [
+        True,
+        False,
+    ]
+    shutil.copy("source/a.jpg", "tables")
+    assert leafdata.ingest("tables", workspace="again").classes == ["锈病"]

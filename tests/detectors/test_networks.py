@@ -1,5 +1,7 @@
 import re
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from helpers.datasets import texture
 from helpers.networks import batch, network, stock_checkpoint, train_context
 
 from leafdata import LeafdataError
-from leafdata.detectors import registry
+from leafdata.detectors import pretrained, registry
 from leafdata.detectors.networks import export, factory
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.networks.inference import NetworkPredictor
@@ -118,3 +120,26 @@ def test_pretrained_detr_is_the_published_model():
         torch.testing.assert_close(
             each(pixels)[..., 4], theirs.logits.softmax(-1)[..., :-1].amax(-1), atol=1e-4, rtol=1e-3
         )
+
+
+def test_a_download_that_is_cut_short_is_not_kept(monkeypatch):
+    class Server(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200), self.send_header("Content-Length", "9"), self.end_headers()
+            self.wfile.write(b"all there" if "yolov8s" in self.path else b"half")
+
+    with HTTPServer(("127.0.0.1", 0), Server) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(pretrained, "_ULTRALYTICS_ASSETS", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("LEAFDATA_WEIGHTS", "weights"), monkeypatch.setenv("no_proxy", "*")
+        with pytest.raises(LeafdataError, match="cannot be downloaded"):
+            pretrained.ultralytics_weights("yolov8n", True)
+        assert pretrained.ultralytics_weights("yolov8s", True).read_bytes() == b"all there"
+        server.shutdown()
+    assert [path.name for path in Path("weights").iterdir()] == ["yolov8s.pt"]
+
+
+def test_a_model_file_may_lie_in_a_folder_with_an_apostrophe():
+    Path("O'Brien").mkdir()
+    stock_checkpoint("yolov8n", "best.pt").rename("O'Brien/best.pt")
+    assert registry.find("O'Brien/best.pt").cost(80, 64) == registry.find("yolov8n").cost(80, 64)

@@ -60,7 +60,7 @@ def test_the_methods_account_for_unused_images_and_for_a_publishers_augmentation
     methods = Path("results/methods.txt").read_text("utf-8")
     assert "Of 70 images, these were not used: 10 (spare copy) and 1 (wrong crop)." in methods
     assert "20 photos published only in augmented versions" in methods
-    assert "None of the 39 test photos" in methods
+    assert "39 in all" in methods
 
 
 def test_an_entry_point_names_a_class(monkeypatch, tmp_path):
@@ -196,7 +196,7 @@ def test_scoring_on_other_data_leaves_out_what_the_models_saw():
     before, tested = leafdata.status(), leafdata.split().parts.set_index("counted").loc["photos", "test"]
     outcome = leafdata.evaluate([OWN], on="orchard", **QUICK).outcome
     assert outcome.summary["boxes"].iloc[-1] == 8 + tested
-    assert f"Of 38 photos in orchard, {30 - tested} are left out as seen, or grouped with those." in outcome.notes
+    assert f"Of 38 photos in orchard, {30 - tested} were left out as seen, or grouped with those." in outcome.notes
     assert any("boxes of mildew" in note for note in outcome.notes)
     after = leafdata.status()
     assert (after.sources.equals(before.sources), after.trained_models, after.steps) == (True, 1, before.steps)

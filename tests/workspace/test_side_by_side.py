@@ -84,6 +84,6 @@ def test_a_dry_run_names_the_weights_and_fetches_none(monkeypatch):
     leafdata.ingest(field(photos=10))
     own_model(training="pass\n    def pretrained_weights(self): raise OSError('fetched')")
     monkeypatch.setenv("LEAFDATA_WEIGHTS", "weights")
-    monkeypatch.setattr("torch.hub.download_url_to_file", lambda *_, **__: pytest.fail("it downloads"))
+    monkeypatch.setattr("urllib.request.urlopen", lambda *_, **__: pytest.fail("it downloads"))
     done = run("eval", "-m", "yolov8n", "-m", MINE, "--pretrained", "--device", "cpu", "--dry-run")
     assert (done.exit_code, "yolov8n.pt" in done.stderr, Path("weights").exists()) == (0, True, False)

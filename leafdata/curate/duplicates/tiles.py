@@ -60,7 +60,7 @@ def tile_keys(images: pd.DataFrame, shifted: pd.DataFrame) -> tuple[pd.Series[st
 
 def _photo_in(names: pd.Series[str], patterns: list[str]) -> pd.Series[str]:
     """By the first pattern that fits, for each name that one does."""
-    found = pd.concat(names.str.extract(f"^{pattern}$", expand=False).dropna() for pattern in patterns)
+    found: pd.Series[str] = pd.concat(names.str.extract(f"^{pattern}$", expand=False).dropna() for pattern in patterns)
     return found[~found.index.duplicated()]
 
 

@@ -1,5 +1,6 @@
 """What the training loop, the predictor and the exporter need of a network."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -87,7 +88,9 @@ class Network(nn.Module, ABC):
 
 
 def best_layout(device: str) -> torch.memory_format:
-    return torch.contiguous_format if device == "mps" else torch.channels_last
+    """Channels-last gives wrong results on Apple's GPUs, and is slower on a card under Windows."""
+    plain = device == "mps" or (device.startswith("cuda") and sys.platform == "win32")
+    return torch.contiguous_format if plain else torch.channels_last
 
 
 def per_picture(batch: Batch) -> Iterator[tuple[Tensor, Tensor]]:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from leafdata.core.boxes import Floats
 from leafdata.core.images import Pixels
-from leafdata.detectors.networks.base import Network
+from leafdata.detectors.networks.base import Network, best_layout
 
 _PADDING_GREY = 114
 
@@ -41,4 +41,5 @@ class NetworkPredictor:
             left, top = offset = (side - fitted) // 2
             square[top : top + fitted[1], left : left + fitted[0]] = cv2.resize(picture, tuple(fitted))
             placements.append((fitted / size, offset))
-        return torch.from_numpy(squares).to(self._device).permute(0, 3, 1, 2).float() / 255, placements
+        batch = torch.from_numpy(squares).to(self._device).permute(0, 3, 1, 2)
+        return batch.contiguous(memory_format=best_layout(self._device)).float() / 255, placements

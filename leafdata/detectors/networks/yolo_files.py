@@ -3,21 +3,23 @@
 import json
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch  # before Ultralytics, which would otherwise hold it to one thread
 import yaml
 from ultralytics.nn import tasks
 from ultralytics.nn.tasks import guess_model_scale, torch_safe_load, yaml_model_load
+from ultralytics.utils import downloads
 
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import read_text
 from leafdata.detectors.base import NetworkConfig
 
 _DETECTION_HEADS = ("Detect", "v10Detect", "RTDETRDecoder")
-_BUILDING = threading.Lock()
+_CHANGING = threading.Lock()
 
 
 def stock_configuration(name: str) -> NetworkConfig:
@@ -30,7 +32,9 @@ def stock_configuration(name: str) -> NetworkConfig:
 
 def checkpoint(file: Path) -> Any:
     try:
-        stored, _ = torch_safe_load(str(file.resolve()), safe_only=True)
+        # Left to find the file itself, Ultralytics drops any apostrophe from its path.
+        with _changed(downloads, "attempt_download_asset", str):
+            stored, _ = torch_safe_load(str(file.resolve()), safe_only=True)
     except Exception as error:
         cause = str(error).splitlines()[0].removeprefix("ERROR ❌️ ")
         raise LeafdataError(f"{file} is not a checkpoint of stock Ultralytics layers: {cause}") from error
@@ -39,18 +43,23 @@ def checkpoint(file: Path) -> Any:
     return model.float()
 
 
-@contextmanager
-def running_no_code() -> Iterator[None]:
+def running_no_code() -> AbstractContextManager[None]:
     """For building a network from a file's layers, where Ultralytics would otherwise `eval` its activation.
 
     It reads its own switch for that only once, which is too early if the caller has imported it.
     """
-    with _BUILDING:
-        before, tasks.SAFE_LOAD = tasks.SAFE_LOAD, True
+    return _changed(tasks, "SAFE_LOAD", True)
+
+
+@contextmanager
+def _changed(module: ModuleType, name: str, value: object) -> Iterator[None]:
+    with _CHANGING:
+        before = getattr(module, name)
+        setattr(module, name, value)
         try:
             yield
         finally:
-            tasks.SAFE_LOAD = before
+            setattr(module, name, before)
 
 
 def configuration_in(file: Path) -> NetworkConfig:

@@ -3,9 +3,11 @@
 So every model of a study meets the very same pixels, whatever the number of workers, and a resumed job goes on exactly.
 """
 
+import os
 import random
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from itertools import batched
 from typing import Any
 
@@ -16,11 +18,10 @@ from ultralytics.cfg import get_cfg
 from ultralytics.data import YOLODataset
 
 from leafdata.core.fingerprint import seed_from
+from leafdata.core.processes import end_with
 from leafdata.detectors.base import TrainContext
+from leafdata.detectors.host_memory import BYTES_KEPT_DECODED, loader_workers
 from leafdata.detectors.networks.base import Batch, best_layout
-
-_MOST_WORKERS = 8
-_BYTES_KEPT_DECODED = 2**30  # by all workers together
 
 
 class _Pictures(YOLODataset):  # type: ignore[misc]
@@ -66,11 +67,15 @@ class _Samples(Dataset[dict[str, Any]]):
         return {name: sample[name] for name in ("img", "cls", "bboxes", "batch_idx")}
 
 
+def _start_worker(job: int, number: int) -> None:
+    end_with(job)  # PyTorch's workers watch only their parent, which is now a server that outlives a killed job
+
+
 class TrainLoader:
     def __init__(self, context: TrainContext) -> None:
         self._context = context
-        self._workers = 0 if context.device == "cpu" else min(_MOST_WORKERS, context.threads)
-        self._samples = _Samples(context, _BYTES_KEPT_DECODED // max(1, self._workers))
+        self._workers = 0 if context.device == "cpu" else loader_workers(context.settings, context.threads)
+        self._samples = _Samples(context, BYTES_KEPT_DECODED // max(1, self._workers))
         self.steps = len(self._epoch(0))
 
     def _epoch(self, epoch: int) -> list[list[tuple[int, int]]]:
@@ -88,6 +93,7 @@ class TrainLoader:
             batch_sampler=(keys for epoch in epochs for keys in self._epoch(epoch)),
             collate_fn=YOLODataset.collate_fn,
             num_workers=self._workers,
+            worker_init_fn=partial(_start_worker, os.getpid()),
             pin_memory=device.startswith("cuda"),
             generator=torch.Generator(),  # or starting it would draw from the one that dropout uses
         )

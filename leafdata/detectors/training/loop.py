@@ -17,7 +17,7 @@ from leafdata.detectors.networks import factory
 from leafdata.detectors.networks.base import Batch
 from leafdata.detectors.networks.inference import NetworkPredictor
 from leafdata.detectors.training.dataloader import TrainLoader
-from leafdata.detectors.training.optimiser import Optimiser
+from leafdata.detectors.training.optimiser import Optimiser, laid_out_like
 from leafdata.detectors.training.precision import use_best_precision
 
 
@@ -40,7 +40,9 @@ class _Training:
         self._network = network.on(context.device)
         self._average = ModelEMA(network)
         self._facts["precision"] = use_best_precision(network, context.device)
-        self._optimiser = Optimiser(network, context.settings, self._loader.steps)
+        self._optimiser = Optimiser(
+            network, context.settings, self._loader.steps, self._facts["precision"] == "float16"
+        )
         self._history: list[dict[str, float]] = []
 
     def run(self) -> Facts:
@@ -79,7 +81,7 @@ class _Training:
         total = torch.zeros((), device=self._context.device)
         for number, batch in enumerate(batches):
             loss = self._network.loss(batch, epoch)
-            loss.backward()
+            self._optimiser.scaler.scale(loss).backward()
             total += loss.detach()
             if self._optimiser.after_batch(epoch, number):
                 self._average.update(self._network)
@@ -94,7 +96,7 @@ class _Training:
             "network": self._network.state_dict(),
             "gradients": [weights.grad for weights in self._network.parameters()],
             "average": (self._average.ema.state_dict(), self._average.updates),
-            "optimiser": (self._optimiser.inner.state_dict(), self._optimiser.batches_waiting),
+            "optimiser": self._optimiser.state(),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -103,8 +105,7 @@ class _Training:
             return
         self._network.load_state_dict(state["network"])
         for weights, gradient in zip(self._network.parameters(), state["gradients"], strict=True):
-            weights.grad = gradient
+            weights.grad = None if gradient is None else laid_out_like(weights, gradient)
         average, self._average.updates = state["average"]
         self._average.ema.load_state_dict(average)
-        optimiser, self._optimiser.batches_waiting = state["optimiser"]
-        self._optimiser.inner.load_state_dict(optimiser)
+        self._optimiser.restore(*state["optimiser"])

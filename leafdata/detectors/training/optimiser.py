@@ -1,6 +1,7 @@
 """The optimiser, its warm-up and its schedule, as Ultralytics defines them."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,9 @@ _LARGEST_GRADIENT = 10.0
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, settings: Training, steps_per_epoch: int) -> None:
+    """`scaled` is for float16, in which small gradients vanish unless the loss is scaled up."""
+
+    def __init__(self, network: nn.Module, settings: Training, steps_per_epoch: int, scaled: bool = False) -> None:
         self._settings, self._steps_per_epoch = settings, steps_per_epoch
         self._warm_up = round(min(settings.warmup_epochs, settings.epochs - 1) * steps_per_epoch)
         accumulation = max(round(settings.nbs / settings.batch), 1)
@@ -31,6 +34,21 @@ class Optimiser:
             else {"betas": (settings.momentum, 0.999)}
         )
         self.inner = getattr(torch.optim, settings.optimizer)(groups, settings.lr0, fused=True, **momentum)
+        self.scaler = torch.amp.GradScaler(self._parameters[0].device.type, enabled=scaled)
+        if scaled and momentum.get("nesterov"):  # if the first step is skipped, SGD keeps uninitialised memory
+            self.inner.state.update({each: {"momentum_buffer": torch.zeros_like(each)} for each in self._parameters})
+
+    def state(self) -> tuple[object, ...]:
+        return self.inner.state_dict(), self.batches_waiting, self.scaler.state_dict()
+
+    def restore(self, inner: dict[str, Any], batches_waiting: int, scaler: dict[str, Any] | None = None) -> None:
+        """The network may have another memory layout than it was saved in, which fused kernels do not notice."""
+        self.inner.load_state_dict(inner)
+        for weights, own in self.inner.state.items():
+            own.update({name: laid_out_like(weights, values) for name, values in own.items() if values.ndim})
+        self.batches_waiting = batches_waiting
+        if scaler:
+            self.scaler.load_state_dict(scaler)
 
     def rate(self, epoch: int) -> float:
         share = epoch / self._settings.epochs
@@ -51,11 +69,17 @@ class Optimiser:
             group["lr"] = warmed(self._settings.warmup_bias_lr if group["kind"] == "bias" else 0, self.rate(epoch))
             if group.get("momentum"):
                 group["momentum"] = warmed(_WARM_UP_MOMENTUM, self._settings.momentum)
+        self.scaler.unscale_(self.inner)
         nn.utils.clip_grad_norm_(self._parameters, _LARGEST_GRADIENT, foreach=None)
-        self.inner.step()
+        self.scaler.step(self.inner)
+        self.scaler.update()
         self.inner.zero_grad()
         self.batches_waiting = 0
         return True
+
+
+def laid_out_like(weights: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(weights).copy_(values)
 
 
 def _by_kind(network: nn.Module) -> dict[str, list[nn.Parameter]]:

@@ -103,6 +103,7 @@ def _verdicts(study: Study, scores: StudyScores, outcome: Outcome) -> list[str]:
                 design, outcome.intervals[outcome.intervals["metric"] == metric].iloc[0], scores.design is Design.FOLDS
             )
         ]
+    design = replace(design, patchy=score_tables.in_only_some_folds(outcome.summary))
     return verdict.verdicts(
         design, scores.comparisons, outcome.summary[outcome.summary["class"] == MEAN].set_index("model")[metric]
     )

@@ -41,7 +41,8 @@ def _data(study: Study) -> Iterator[str]:
     origin = f"another dataset ({record.on})" if record.on else listed(sorted(set(tested["source"])), 20)
     yield (
         f"{'In each fold the' if folded else 'The'} training part had {photos} photos and the validation part (val) "
-        f"{val}. None of the {len(tested):,} test photos from {origin} shared a group with one that its model saw."
+        f"{val}. None of the test photos from {origin}, {len(tested):,} in all, shared a group with one that its "
+        "model saw."
     )
     yield from record.facts
     if any(variants := [split.train_variants for split in splits]):
@@ -74,7 +75,10 @@ def _curation(origin: Origin, account: ImageCounts | None) -> Iterator[str]:
 def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     train, own = study.record.recipe.train, [each.job for each in scored if not each.job.outside]
     if plugins := list(dict.fromkeys(job.model for job in own if study.has_own_loop(job))):
-        yield f"{listed(plugins, 20)} had training code of its own, with photos of up to {train.imgsz} px."
+        whose, runs = "their" if plugins[1:] else "its", counted(len({job.seed for job in own}), "seed")
+        yield f"{listed(plugins, 20)} had training code of {whose} own, run at up to {train.imgsz} px with {runs}."
+    if failed := list(dict.fromkeys(job.model for job in study.record.jobs if job.failure)):
+        yield f"A job of {listed(failed, 20)} failed, so {'they have' if failed[1:] else 'it has'} no scores or tests."
     own = [job for job in own if job.model not in plugins]
     if outside := list(dict.fromkeys(each.job.model for each in scored if each.job.outside)):
         yield f"The predictions of {listed(outside, 20)} were made elsewhere, for exports of the same split."
@@ -93,7 +97,8 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     closed = (
         f", with no mixing of photos after epoch {mixing}" if train.close_mosaic and set(used) & set(_MIXING) else ""
     )
-    of_folds = ", different in each fold" if len(study.record.splits) > 1 and not study.record.folds_share_seeds else ""
+    in_folds = ", the same in every fold" if study.record.folds_share_seeds else ", different in each fold"
+    of_folds = in_folds if len(study.record.splits) > 1 else ""
     start = "from pretrained weights" if train.pretrained else "from scratch"
     yield (
         f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained {start} with {counted(seeds, 'seed')}"
@@ -129,7 +134,7 @@ def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Ite
         rule = middle if study.record.plateau else "that of the best mean F1 on val"
         yield f"The confidence threshold was {rule}, which came to {_span(tuned, '.3f')}."
     if len(tuned) < len(scored):
-        yield f"Where a model had no correct box on val, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
+        yield f"Without val predictions, or a correct box among them, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
     yield from _statistics(study.record, outcome)
     yield f"All scores were computed by leafdata {version('leafdata')}."
 
@@ -140,9 +145,12 @@ def _statistics(record: StudyRecord, outcome: Outcome) -> Iterator[str]:
         yield "For a model's own interval, its predictions were ranked within each fold and all scored together."
     if outcome.intervals["ci_low"].notna().any():
         many_runs = folded or outcome.results["seed"].nunique() >= FEWEST_SEEDS
-        runs = f", to which that between {'folds' if folded else 'seeds'} was added" if many_runs else ""
+        runs = f", to which that between {'folds' if folded else 'any seeds'} was added" if many_runs else ""
         yield f"The 95% intervals are t intervals, with a jackknife over groups of test photos for the variance{runs}."
-    if outcome.intervals["p"].isna().all():
+    tested = set(
+        outcome.intervals.loc[(outcome.intervals["metric"] == recipe.metric) & outcome.intervals["p"].notna(), "model"]
+    )
+    if not tested:
         return
     photos = " and the jackknife's variance for the test photos" if record.on else ""
     paired = f"paired by fold, with Nadeau and Bengio's correction for shared training data{photos}"
@@ -156,7 +164,7 @@ def _statistics(record: StudyRecord, outcome: Outcome) -> Iterator[str]:
         yield f"{recipe.primary} against {recipe.models[0]} was named as the primary comparison {when('primary')}."
     if len(recipe.models) > 2:
         yield f"{'The other' if recipe.primary else 'The'} p values were adjusted for the number of models (Holm)."
-    if recipe.margin and (recipe.primary or len(recipe.models) == 2):
+    if recipe.margin and (recipe.primary in tested or len(recipe.models) == 2):
         yield (
             f"Non-inferiority was tested by whether the 95% interval lay above -{recipe.margin:g}, "
             f"a margin that was set {when('margin')}."

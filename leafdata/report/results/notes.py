@@ -6,6 +6,7 @@ import pandas as pd
 
 from leafdata.core.words import counted, listed
 from leafdata.metrics.average_precision import MEAN, NEXT_TO_NOTHING, THRESHOLD_WITHOUT_EVIDENCE
+from leafdata.report.results.score_tables import in_only_some_folds
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.record import Study
 
@@ -19,9 +20,7 @@ def notes(
             f"No {part} photo has a scored box of {listed(unscored, 10)}, so the mean leaves "
             f"{'them' if len(unscored) > 1 else 'it'} out. (Derived leaf boxes, if there are any, are not scored.)"
         )
-    if len(study.record.splits) > 1 and len(
-        patchy := summary.loc[summary["folds"].between(1, len(study.record.splits) - 1), "class"].unique()
-    ):
+    if len(summary) and (patchy := in_only_some_folds(summary)):
         yield (
             f"Not every fold has a box of {listed(patchy, 10)}. The row `all` is the mean of the class rows, and so is "
             "not the mean of the folds, which the tests compare."
@@ -29,7 +28,7 @@ def notes(
     if len(study.record.splits) > 1 and study.record.folds_share_seeds and not all(each.job.outside for each in scored):
         yield (
             "Every fold was trained with the same seed, so the folds share its luck, and a test names a false winner "
-            "more often than it should. `leafdata eval` with a training option trains each with its own."
+            "more often than it should. `leafdata eval` trains each with its own."
         )
     if refused := set[str]().union(*(each.refused for each in scored)):
         yield f"Left out: {counted(len(refused), 'test photo')}, now grouped with photos that the models saw."

@@ -64,6 +64,10 @@ def over_folds(results: pd.DataFrame) -> pd.DataFrame:
     return table.assign(boxes=grouped["boxes"].sum().astype(int), folds=grouped["map50"].count()).reset_index()
 
 
+def in_only_some_folds(summary: pd.DataFrame) -> list[str]:
+    return list(summary.loc[summary["folds"].between(1, summary["folds"].max() - 1), "class"].unique())
+
+
 def _with_costs(summary: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
     table = summary[summary["class"] == MEAN].join(costs.set_index("model"), on="model")
     return table.assign(million_parameters=table["parameters"].astype(float) / 1e6)
@@ -139,8 +143,14 @@ def _estimate(pooled: bool, title: str = "value") -> list[Column]:
     return [Column("value", "pooled" if pooled else title), interval_column("ci_low", "ci_high", "")]
 
 
-def intervals(table: pd.DataFrame, summary: pd.DataFrame, pooled: bool, caption: str) -> Table:
-    means = summary[summary["class"] == MEAN].melt("model", METRICS, "metric", "mean")
+def intervals(table: pd.DataFrame, results: pd.DataFrame, pooled: bool, caption: str) -> Table:
+    means = (
+        results[results["class"] == MEAN]
+        .groupby("model")[METRICS]
+        .mean()
+        .reset_index()
+        .melt("model", METRICS, "metric", "mean")
+    )
     columns = [*names("model"), _METRIC, *[Column("mean", "mean of folds")] * pooled, *_estimate(pooled)]
     return tabulate("intervals", "Intervals", table.merge(means), columns, caption, text_columns=2)
 

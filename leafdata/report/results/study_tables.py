@@ -53,7 +53,7 @@ class TableMaker:
 
     def more(self, context: ReportContext) -> Iterator[Table]:
         outcome, metric = self._outcome, self._record.recipe.metric
-        yield score_tables.intervals(outcome.intervals, outcome.summary, self._pooled, self._coverage())
+        yield score_tables.intervals(outcome.intervals, outcome.results, self._pooled, self._coverage())
         if self._folds > 1 and outcome.tests is None:
             yield from self._differences()
         yield score_tables.class_intervals(outcome.class_intervals, metric, self._pooled, self._coverage())
@@ -75,7 +75,7 @@ class TableMaker:
         return _HOW_TESTS_READ.format(photos=photos, holm=self._holm()) + self._caveat
 
     def _holm(self) -> str:
-        primary = self._record.recipe.primary
+        primary = self._record.recipe.primary if len(self._record.recipe.models) > 2 else None
         return "Holm's p also allows for the number of models" + (
             f", except for {primary}, the primary one." if primary else "."
         )
@@ -86,7 +86,8 @@ class TableMaker:
         but = f", except for {listed(few, 10)}, with too few runs" if few else ""
         luck = "but not the luck of training" if len(few) == len(runs) else f"and the luck of training{but}"
         pooled = (
-            " The pooled figure scores all folds' predictions as one, since a small fold flatters AP." * self._pooled
+            " The pooled figure scores all folds as one, since a small fold flatters AP, and a rare class most."
+            * self._pooled
         )
         least = f"With under {FEWEST_GROUPS} groups there is none."
         return f"Each interval covers the choice of test photos, {luck}. {least}{pooled}{self._caveat}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from leafdata.core.recipe import Recipe
-from leafdata.core.words import counted, listed
+from leafdata.core.words import listed
 from leafdata.metrics.designs import BY_THRESHOLD, FEWEST_SEEDS
 from leafdata.metrics.significance import USEFUL_DIFFERENCE
 from leafdata.metrics.uncertainty import ALPHA, FEWEST_GROUPS, MOST_FOLDS, MOST_SEEDS
@@ -25,6 +25,7 @@ class StudyDesign:
         groups: How many groups of test photos have a box.
         seeds: How many each model has.
         outside: The models whose predictions were made elsewhere.
+        patchy: The classes that only some folds have.
     """
 
     recipe: Recipe
@@ -33,15 +34,14 @@ class StudyDesign:
     groups: int
     seeds: Mapping[str, int]
     outside: Collection[str]
+    patchy: Collection[str] = ()
 
     def obstacle(self, model: str) -> str:
         """Why this model cannot be tested against the baseline, with the remedy; or nothing."""
         pair = self.recipe.models[0], model
         if self.groups < FEWEST_GROUPS:
             remedy = "Add photos." if self.folded else f"Add photos, or use {_ON_FOLDS}."
-            return (
-                f"the test photos form only {counted(self.groups, 'group')}, and {FEWEST_GROUPS} are needed. {remedy}"
-            )
+            return f"a test needs {FEWEST_GROUPS} groups of test photos, where there {_only(self.groups)}. {remedy}"
         if self.folded:
             return "" if self.tested else "no test was asked for. Add `--ttest`."
         if self.recipe.metric in BY_THRESHOLD:
@@ -67,18 +67,21 @@ def verdicts(design: StudyDesign, comparisons: pd.DataFrame, means: pd.Series[fl
 
 def _verdict(design: StudyDesign, test: pd.Series, means: pd.Series[float]) -> Iterator[str]:
     model, baseline, title, recipe = test["model"], test["baseline"], METRIC_TITLES[test["metric"]], design.recipe
+    several, is_primary = len(recipe.models) > 2, model == recipe.primary
+    has_margin = bool(recipe.margin) and (is_primary or not several)
     if obstacle := design.obstacle(model):
         scores = f"{baseline} scored {means[baseline]:.3f} and {model} {means[model]:.3f} in {title}"
-        yield f"No winner is named: {scores}, and {obstacle}"
+        yield f"No winner is named: {scores}, {'and' if obstacle.startswith('so few') else 'but'} {obstacle}"
+        yield from ["The margin is not tested either."] * has_margin
         return
     unproven = f"{model} is not shown to differ from {baseline} in {title}"
     if math.isnan(test["p_holm"]):
         where = "in every fold" if design.folded else "in every run and group"
         yield f"{unproven}: the difference is {test['difference']:+.3f} {where}, which gives no p."
+        yield from ["Without an interval, the margin cannot be tested either."] * has_margin
         return
-    several, is_primary = len(recipe.models) > 2, model == recipe.primary
     kinds = ["corrected"] * design.folded + ["Holm-adjusted"] * (several and not is_primary)
-    evidence = _evidence(test, test["p_holm"], f"{', '.join(kinds)} p".strip())
+    evidence = _evidence(test, test["p_holm"], f"{' and '.join(kinds)} p".strip())
     role = (
         ""
         if not (several and recipe.primary)
@@ -95,21 +98,29 @@ def _verdict(design: StudyDesign, test: pd.Series, means: pd.Series[float]) -> I
             yield "The interval does not allow for the number of models."
         elif test["p"] < ALPHA:
             yield f"The plain test's {_p('p', test['p'])} is too small, since folds share training data."
-    if recipe.margin and (is_primary or not several):
+    if design.patchy:
+        yield (
+            f"That difference is the mean of the folds' own, and only some folds have {listed(design.patchy, 10)}; "
+            f"with every class weighing the same, it is {means[model] - means[baseline]:+.3f}."
+        )
+    if recipe.margin and has_margin:
         yield _within_margin(test, recipe.margin)
-    yield _power(design, test)
+    yield _power(
+        design, test, recipe.margin if recipe.margin and (has_margin or not recipe.primary) else USEFUL_DIFFERENCE
+    )
 
 
 def _within_margin(test: pd.Series, margin: float) -> str:
     model, baseline = test["model"], test["baseline"]
     if test["ci_low"] > -margin:
-        return f"{model} is not worse than {baseline} by more than {margin:g}, as the interval lies above {-margin:g}."
+        still = "Still, " if test["ci_high"] < 0 else ""
+        return f"{still}{model} is not worse than {baseline} by more than {margin:g}, by that interval."
     return f"A loss of more than {margin:g} is not ruled out, as the interval reaches {test['ci_low']:+.3f}."
 
 
-def _power(design: StudyDesign, test: pd.Series) -> str:
+def _power(design: StudyDesign, test: pd.Series, target: float) -> str:
     could = f"This study could show a difference of about {test['detectable']:.3f}."
-    target, runs = design.recipe.margin or USEFUL_DIFFERENCE, "folds" if design.folded else "seeds"
+    runs = "folds" if design.folded else "seeds"
     if test["detectable"] <= target:
         return could
     # Each fold needs a group of its own.
@@ -127,17 +138,17 @@ def of_one_model(design: StudyDesign, score: pd.Series, pooled: bool) -> str:
     if math.isfinite(score["ci_low"]):
         return f"{told} (95% interval {interval(score['ci_low'], score['ci_high'], '')})."
     if design.groups < FEWEST_GROUPS:
-        return f"{told}. An interval needs {FEWEST_GROUPS} groups of test photos, and there are only {design.groups}."
+        return f"{told}. An interval needs {FEWEST_GROUPS} groups of test photos, where there {_only(design.groups)}."
     return f"{told}. There is no interval, since every group scores alike."
 
 
-def of_two_files(first: str, second: str, test: pd.Series) -> str:
+def of_two_files(first: str, second: str, test: pd.Series, groups: int) -> str:
+    """`groups` is how many have a true box."""
     title = METRIC_TITLES[test["metric"]]
     if math.isnan(test["p"]):
-        return (
-            f"No test is made: the difference in {title} is {test['difference']:+.3f}, and an interval needs "
-            f"{FEWEST_GROUPS} groups of photos with boxes, on which the two do not all differ alike."
-        )
+        few = f"a test needs {FEWEST_GROUPS} groups of photos with boxes, where there {_only(groups)}"
+        cause = few if groups < FEWEST_GROUPS else "it is the same in every group, which gives no p"
+        return f"No test is made: the difference in {title} is {test['difference']:+.3f}, but {cause}."
     side = "higher" if test["difference"] > 0 else "lower"
     claim = f"score {side} than" if test["p"] < ALPHA else "are not shown to differ from"
     return (
@@ -156,6 +167,10 @@ def on_augmented(augmented: pd.Series[bool], figures: pd.DataFrame, metric: str)
         listed((f"{score:.3f} for {model}" for model, score in figures[on].items()), 20) for on in figures
     )
     return f"{fact}. On all, {title} is {whole}; on the {len(augmented) - altered:,} unaltered, it is {unaltered}."
+
+
+def _only(groups: int) -> str:
+    return f"{'is' if groups == 1 else 'are'} only {groups}"
 
 
 def _evidence(test: pd.Series, p: float, name: str) -> str:

@@ -13,6 +13,7 @@ from leafdata.core.parallel import cores
 from leafdata.core.recipe import Training
 from leafdata.core.words import listed
 from leafdata.detectors.devices import CPU, Device, free_memory
+from leafdata.detectors.host_memory import jobs_that_fit
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.process import Event, Listener, WorkerProcess
 
@@ -47,6 +48,9 @@ class LocalBackend:
         else:
             fed = cores() // (len(devices) * (threads or _CORES_TO_FEED_A_JOB))
             each = min(_MOST_ON_A_CARD, -(-jobs // len(devices)), fed)
+            # Fewer jobs have more workers each, so each number is tried.
+            while each > 1 and (total := each * len(devices)) > jobs_that_fit(settings, threads or cores() // total):
+                each -= 1
         self._most_on_each, self._devices, self._guess = max(1, each), devices, guessed_memory(settings)
         self.most_at_once = self._most_on_each * len(devices)
         self._threads = threads or max(1, cores() // self.most_at_once)

@@ -42,7 +42,7 @@ def test_every_table_and_figure_is_there_in_every_form(erring):
     assert f"'{MARKUP}" in set(pd.read_csv("results/tables/classes.csv")["class"])
     assert "<script>" not in Path("results/tables/classes.md").read_text("utf-8").replace("\\<", "")
     methods = Path("results/methods.txt").read_text("utf-8")
-    assert all(words in methods for words in ("2 folds", "24 test photos from field", "at 64 px and batch 8", "Nadeau"))
+    assert all(words in methods for words in ("2 folds", "from field, 24 in all", "at 64 px and batch 8", "Nadeau"))
 
     counts = pd.read_csv("results/errors.csv").groupby(["model", "kind"]).size().unstack().loc[MODELS, list(KINDS)]
     assert (counts > 0).all(axis=None)

@@ -62,7 +62,7 @@ def with_p(p):
         (with_p(0.5), {"margin": 0.032}, "a difference of about 0.039. About 11 folds might show one of 0.032."),
         (with_p(0.5) * 3, {}, "To show one of 0.02 would take more photos, since even 20 folds would not do."),
         ([0.1] * 5, {}, "+0.100 in every fold, which gives no p"),
-        (with_p(0.001), {"groups": 4}, "No winner is named: base scored 0.500 and new 0.600 in mAP50-95, and the test"),
+        (with_p(0.001), {"groups": 4}, "No winner is named: base scored 0.500 and new 0.600 in mAP50-95, but a test"),
         (with_p(0.5), {"margin": 0.03}, "new is not worse than base by more than 0.03"),
         (with_p(0.5), {"margin": 0.02}, "A loss of more than 0.02 is not ruled out, as the interval reaches -0.024."),
         (with_p(0.01), {"models": ["base", "new", "c"]}, "The interval does not allow for the number of models."),
@@ -121,12 +121,15 @@ def test_folds_have_their_own_seeds_and_a_claim_is_recorded_with_when_it_was_mad
     assert test["p"] == pytest.approx(stats.ttest_1samp(gaps, 0).pvalue)
     assert test["p"] < test["p_corrected"] == test["p_holm"]
 
+    swapped = leafdata.evaluate(names[:0:-1], kfold=3, primary="b", **TINY).report.with_name("methods.txt")
+    assert "b against c was named as the primary comparison after" in swapped.read_text("utf-8")
+
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"primary": "a"}, "compared with the baseline: b"),
-        ({"primary": "z"}, "--primary z"),
+        ({"primary": "z"}, "primary model is z"),
         ({"margin": 5}, "margin is 5"),
     ],
 )
@@ -136,3 +139,14 @@ def test_a_claim_that_cannot_be_tested_is_refused(options, words):
         leafdata.evaluate(models(1, 0.5), dry_run=True, **options)
     with pytest.raises(UsageError, match="Name two models"):
         leafdata.evaluate(models(1), dry_run=True, margin=0.01)
+
+
+@pytest.mark.slow
+def test_more_seeds_on_other_data_are_of_the_same_models_and_settings():
+    leafdata.ingest(field(photos=20, classes=["rust"]))
+    leafdata.evaluate(models(0.3, 0.9), **TINY)
+    for asked, to_run in (({"seeds": 3}, 6), ({"kfold": 2, "ttest": True}, 4)):
+        said = leafdata.evaluate(on=field("other", 8, ["rust"]), dry_run=True, device="cpu", **asked).plan
+        assert (len(said.to_run), {title[0] for title in said.to_run}, said.cautions) == (to_run, {"a", "b"}, [])
+    planned = run("eval", "--on", "other", "--seeds", 3, "--dry-run", "--device", "cpu").stderr
+    assert "(2 trained already, and only to predict)" in planned

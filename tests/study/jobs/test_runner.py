@@ -134,6 +134,7 @@ def test_jobs_spread_over_cards_and_share_them_as_memory_allows(monkeypatch):
         return taken
 
     monkeypatch.setattr(local, "cores", lambda: 32)
+    monkeypatch.setattr(local, "jobs_that_fit", lambda settings, threads: 99)
     monkeypatch.setattr(local, "free_memory", lambda device: 24e9)
     monkeypatch.setattr(local, "WorkerProcess", Process)
     placed, backend = (

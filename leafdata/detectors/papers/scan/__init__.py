@@ -8,19 +8,33 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from leafdata.detectors.papers.scan import for_export
 from leafdata.detectors.papers.scan.operands import DIRECTIONS, STATES, Operands
+
+_STATES_AT_ONCE = 2**27
 
 
 def selective_scan(operands: Operands) -> Tensor:
     if torch.jit.is_tracing() or torch.compiler.is_exporting():  # type: ignore[attr-defined]
         return for_export.scan(operands)
     device = operands.values.device
-    if device.type == "cuda" and triton_works(device):
-        return scan_with(kernels("on_cuda"), operands)
-    # Even with the copying, this is far quicker than thousands of small launches on another device.
+    if device.type == "cuda":
+        return scan_with(kernels("on_cuda"), operands) if triton_works(device) else _in_plain_operations(operands)
     return scan_with(kernels("on_cpu"), Operands(*(each.cpu() for each in operands))).to(device)
+
+
+def _in_plain_operations(operands: Operands) -> Tensor:
+    """Those keep every state, so they take a few pictures at a time, and run again for the gradients."""
+    values, selection, *weights = (each.float() for each in operands)
+    pictures = max(1, _STATES_AT_ONCE // (DIRECTIONS * STATES * values[0].numel()))
+    pieces = [
+        Operands._make((*own, *weights)) for own in zip(values.split(pictures), selection.split(pictures), strict=True)
+    ]
+    with torch.autocast(values.device.type, enabled=False):
+        scanned = [checkpoint(for_export.scan, each, use_reentrant=False, preserve_rng_state=False) for each in pieces]
+    return torch.cat(scanned).to(operands.values.dtype)
 
 
 def kernels(name: str) -> ModuleType:
@@ -40,7 +54,7 @@ def triton_works(device: torch.device) -> bool:
     try:
         kernels("on_cuda").forward(Operands(*(torch.zeros(shape, device=device) for shape in shapes)))
     except Exception as error:  # noqa: BLE001  each of those causes raises something else
-        warnings.warn(f"Triton cannot run here ({error}), so the selective scan runs on the CPU.", stacklevel=1)
+        warnings.warn(f"Triton cannot run here ({error}), so the selective scan takes a slower way.", stacklevel=1)
         return False
     return True
 

@@ -1,4 +1,4 @@
-"""The selective scan in plain tensor operations, few enough to export.
+"""The selective scan in plain tensor operations, few enough to export, and for a card without Triton.
 
 All chunks advance side by side, first from zero to find what each hands on, then from their true starts.
 """
@@ -17,7 +17,7 @@ _LONGEST_CHUNK = 16
 def scan(operands: Operands) -> Tensor:
     pictures, height, width, channels = map(int, operands.values.shape)
     length = math.gcd(height * width, _LONGEST_CHUNK)
-    grid = torch.arange(height * width).reshape(height, width)
+    grid = torch.arange(height * width, device=operands.values.device).reshape(height, width)
     routes = [route for forward in (grid.flatten(), grid.T.flatten()) for route in (forward, forward.flip(0))]
 
     def chunked(by_direction: list[Tensor]) -> Tensor:
