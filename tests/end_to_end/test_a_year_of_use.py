@@ -113,7 +113,7 @@ class Student(RuleBasedStateMachine):
 
     @rule(wanted=st.booleans())
     def augment(self, wanted):
-        leafdata.augment(copies=int(wanted))
+        leafdata.augment(copies=int(wanted), settings={"imgsz": TINY["imgsz"]})  # as the recipe below does
         self.augmented = wanted
 
     @rule(command=st.sampled_from(["run cfnet-yolo", "run yolo-sew", "eval --kfold 2", "train --set split.seed=3"]))
