@@ -217,7 +217,9 @@ def best_threshold(matches: Matches, plateau: float = PLATEAU) -> float:
     for own, number in zip(positions_by_class(matches.predictions, list(boxes.index)), boxes, strict=True):
         found, wrong = (np.searchsorted(-scores[own[kind[own]]], -candidates, side="right") for kind in (hits, false))
         total_f1 += 2 * found / (found + wrong + number)
-    peak, below = total_f1.argmax(), np.flatnonzero(total_f1 <= (1 - plateau) * total_f1.max())
+    # For a model that hardly errs, so wide a top would take in thresholds at which it is plainly worse.
+    share = plateau * np.clip(10 * (1 - total_f1.max() / len(boxes)), 0.5, 1)
+    peak, below = total_f1.argmax(), np.flatnonzero(total_f1 <= (1 - share) * total_f1.max())
     highest = candidates[below[below < peak].max(initial=-1) + 1]
     lowest = candidates[below[below > peak].min(initial=len(candidates)) - 1]
     return float(highest + scores[scores < lowest].max(initial=0)) / 2  # all down to the next score do as well

@@ -97,7 +97,9 @@ def _update_images(database: Database, source: str, photos: pd.DataFrame, tables
     absent = before.drop(index=kept)
     not_taken = (tables.ledger["kind"] == "images") & ~tables.ledger["path"].isin(photos["source_path"])
     reasons = tables.ledger[not_taken].set_index("path")["reason"]
-    database.write("images", absent.assign(problem=absent["source_path"].map(reasons).fillna(GONE)).reset_index())
+    database.write(
+        "images", absent.assign(problem=absent["source_path"].map(reasons).astype("str").fillna(GONE)).reset_index()
+    )
     images = database.read("images").set_index("id")
     notes = decisions.extend_exclusions(database, images, added, "sha256")
     return Changes(source, len(added), len(updated), int((absent["problem"] == "").sum()), notes)

@@ -10,6 +10,7 @@ from lxml import html
 from PIL import Image, ImageFilter
 
 import leafdata
+from leafdata.api.demo import write_sources
 
 pytestmark = pytest.mark.pixels
 
@@ -212,3 +213,10 @@ def test_a_shortcut_is_told_in_the_report_and_excludes_nothing():
     assert fact in page.with_name("methods.txt").read_text("utf-8")
     with pytest.raises(leafdata.LeafdataError, match="about the whole dataset"):
         leafdata.exclude(findings=["shortcut"])
+
+
+@pytest.mark.slow
+def test_whole_leaves_beside_lesions_are_no_shortcut():
+    write_sources(Path("drawn"), leaves=80)
+    leafdata.ingest("drawn/synthetic-roboflow")
+    assert not leafdata.check().shortcuts["found"].any()

@@ -27,8 +27,8 @@ from leafdata.detectors.training.optimiser import Optimiser
 from leafdata.study.jobs import local
 
 TESTS = Path(__file__).parents[1]
-# One for each path through leafdata's own code. Set PRETEND_ALL for every registered model.
-MODELS = ["cm-yolo", "cm-yolo without Triton", "cfnet-yolo", "bed-yolo", "yolo-sew", "ssdlite", "rtdetr-l", "detr"]
+# Those with most of leafdata's own code. Set PRETEND_ALL for every registered model.
+MODELS = ["cm-yolo", "cm-yolo without Triton", "cfnet-yolo", "bed-yolo", "yolo-sew", "ssdlite", "detr"]
 
 
 def in_a_process(*arguments, **options):

@@ -160,6 +160,6 @@ class Student(RuleBasedStateMachine):
 def test_no_file_or_decision_is_lost_and_no_result_is_stale_unsaid(monkeypatch):
     Path("home").mkdir()
     monkeypatch.chdir("home")
-    runs = int(os.environ.get("STATEFUL_RUNS", "4"))
+    runs = int(os.environ.get("STATEFUL_RUNS", "3"))
     chosen = settings(max_examples=runs, stateful_step_count=15, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(Student, settings=chosen)

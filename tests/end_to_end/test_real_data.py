@@ -118,7 +118,6 @@ def test_pixels_alone_join_the_shots_of_one_leaf(real_data):
     assert found.groupby("group")["photo"].nunique().max() <= 30
 
 
-@pytest.mark.pixels
 def test_they_do_so_for_a_class_that_the_metric_was_not_fitted_to(real_data):
     assert leaf_metric.recall_on_unseen_classes(real_data) >= 0.7
 

@@ -138,7 +138,7 @@ def test_the_methods_state_only_what_ran():
         f"copy{n}": (jpeg(f"field/IMG_100{n}.jpg"), ["rust", "scab"][n % 2 : n % 2 + 1] * (1 + n % 3)) for n in range(6)
     }
     leafdata.ingest(labelled(field(photos=12), copies))
-    leafdata.dedupe(without=["overlap", "shot", "uuid", "name", "leaf", "video", "burst"])
+    leafdata.dedupe(without=["overlap", "shot", "uuid", "name", "leaf", "video", "burst", "tile", "look"])
     own_model()
     done = leafdata.evaluate(["yolov8n+mine=own.py:Mine"], keep_copies=True, **TINY)
     assert list(done.outcome.costs["model"]) == ["yolov8n+mine"]

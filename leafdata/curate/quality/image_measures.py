@@ -17,7 +17,7 @@ _SIDE = 320
 _CORE = 0.4  # from a box's centre, in its sides: the rim of a box is mostly background
 _LEAST_REACH = 12  # pixels, so that a tiny lesion is judged with the leaf around it
 _HIGHLIGHTS = 0.1
-BACKDROP_MEASURES, _LEAST_BACKDROP = 12, 20
+BACKDROP_MEASURES, _LEAST_BACKDROP, _RIM = 12, 20, 0.1
 _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32)
 
 
@@ -53,9 +53,14 @@ def measure_file(photo: tuple[Path, Floats]) -> bytes:
 
 
 def backdrop(pixels: Pixels, boxes: Floats) -> Floats:
-    """Three levels each of lightness, colour and grain outside the boxes; or NaN, if they leave too little."""
+    """The quartiles of lightness, colour and grain along the edges; or NaN, if the boxes leave too little there.
+
+    Further in, there is leaf around a lesion's box and none around a whole leaf's, so the boxes would tell the class.
+    """
     lab = cv2.cvtColor(np.ascontiguousarray(pixels[3::6, 3::6]), cv2.COLOR_RGB2LAB)
     outside = np.ones(lab.shape[:2], bool)
+    down, across = (max(1, round(_RIM * side)) for side in outside.shape)
+    outside[down:-down, across:-across] = False
     sides = np.tile(pixels.shape[1::-1], 2) / 6
     for x1, y1, x2, y2 in (boxes * sides + [-0.5, -0.5, 1, 1]).clip(0).astype(int).tolist():
         outside[y1:y2, x1:x2] = False
@@ -63,7 +68,7 @@ def backdrop(pixels: Pixels, boxes: Floats) -> Floats:
         return np.full(BACKDROP_MEASURES, np.nan)
     grain = cv2.absdiff(pixels[3::6, 3::6, 1], pixels[2:-1:6, 2:-1:6, 1])
     values = np.sort(np.dstack([lab, grain]).reshape(-1, 4).take(at, axis=0).T, kind="stable")
-    return np.ravel([third.mean(axis=1) for third in np.array_split(values, 3, axis=1)])
+    return values[:, len(at) * np.arange(1, 4) // 4].ravel().astype(np.float64)
 
 
 def measure(pixels: Pixels, boxes: Floats) -> Measures:

@@ -12,7 +12,7 @@ from leafdata.core.words import listed
 CUES = {"backdrop": "what lies outside the boxes", "size": "the picture's size", "source": "the source"}
 
 _LEAST_PHOTOS, _LEAST_GROUPS = 10, 3
-_LEAST_GAIN, _STANDARD_ERRORS = 0.2, 3  # the gain is a share of the way from chance to certainty
+_LEAST_GAIN, _STANDARD_ERRORS = 0.2, 2  # the gain is a share of the way from chance to certainty
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def shortcuts_in(images: pd.DataFrame, classes: pd.Series[str], backdrops: Float
         # Photos of one group are not independent, so each group counts once.
         error = np.sqrt(chance * (1 - chance) * (1 / groups.groupby(own).nunique()).sum()) * chance
         bar = chance + _LEAST_GAIN * (1 - chance)
-        found = bool(accuracies.mean() >= max(bar, chance + _STANDARD_ERRORS * error))
+        found = bool(accuracies.mean() >= bar + _STANDARD_ERRORS * error)
         cues.append((cue, accuracies.mean(), chance, found))
         given_away += [(cue, name, accuracy) for name, accuracy in accuracies.items() if found and accuracy >= bar]
     return Shortcuts(

@@ -130,7 +130,8 @@ def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Ite
     caps = _span([each.matches.cap for each in scored])
     yield f"AP is COCO's, with up to {caps} boxes for an image and class. Precision and recall are at IoU 0.5."
     if tuned := [each.threshold for each in scored if each.threshold != THRESHOLD_WITHOUT_EVIDENCE]:
-        middle = f"the middle of the range in which mean F1 on val was within {study.record.plateau:.0%} of its best"
+        shares = f"{study.record.plateau / 2:.0%} to {study.record.plateau:.0%}"
+        middle = f"the middle of the range in which mean F1 on val was within {shares} of its best"
         rule = middle if study.record.plateau else "that of the best mean F1 on val"
         yield f"The confidence threshold was {rule}, which came to {_span(tuned, '.3f')}."
     if len(tuned) < len(scored):
