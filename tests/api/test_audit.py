@@ -111,6 +111,7 @@ def test_a_folder_that_is_both_train_and_val_leaks_whole():
     assert (result.pairs["file"] == result.pairs["partner"]).all()
 
 
+@pytest.mark.slow
 def test_a_dataset_whose_split_is_not_found_never_passes():
     write(".", {"train/a.jpg": photo(1), "test/b.jpg": photo(2), "loose/c.jpg": photo(3)})
     assert run("audit", "loose").exit_code == run("audit", "train", "test", "--fail-on-leak").exit_code == 0

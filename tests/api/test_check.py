@@ -155,6 +155,7 @@ def speckled(picture):
     return Image.fromarray(np.where(specks < 0.01, 255, np.where(specks > 0.99, 0, picture)).astype(np.uint8))
 
 
+@pytest.mark.slow
 def test_a_noisy_or_soft_shot_is_the_redundant_one():
     shots({"noisy": speckled, "soft": lambda picture: picture.filter(ImageFilter.GaussianBlur(1.5))})
     assert {stem for finding, stem in findings() if finding == "redundant"} == {"noisy", "soft"}
@@ -164,6 +165,7 @@ def test_a_noisy_or_soft_shot_is_the_redundant_one():
     "steps", [["redundant repeated-box"], ["redundant", "repeated-box"], ["repeated-box", "redundant"]]
 )
 @pytest.mark.parametrize(("faulty", "kept"), [(["good3"], "noisy.jpg"), (["good3", "noisy"], "good3.jpg")])
+@pytest.mark.slow
 def test_redundant_with_another_finding_leaves_a_shot_of_each_subject(steps, faulty, kept):
     if steps[0] == "repeated-box" and len(faulty) == 2:
         kept = None  # the user has left both out, and neither as redundant
@@ -195,6 +197,7 @@ def two_classes(name, backdrop=lambda n, kind: n, size=lambda kind: (100, 80), k
         (["source"], lambda: [two_classes("one", kinds=(0,)), two_classes("other", kinds=(1,))]),
     ],
 )
+@pytest.mark.slow
 def test_a_shortcut_is_found_where_there_is_one(cues, sources):
     leafdata.ingest(sources())
     result = leafdata.check()

@@ -8,6 +8,8 @@ from helpers.studies import MINE, TINY, own_model
 
 import leafdata
 
+pytestmark = pytest.mark.slow
+
 
 def export(augmented, unaltered, name="export", classes=lambda part, n: ["rust"]):
     parts = {"train": range(augmented), "valid": range(augmented, augmented + unaltered)}
@@ -21,7 +23,6 @@ def scored():
     return tables()[0].query("scored")["source_path"].str.split("/").str[0].value_counts().to_dict()
 
 
-@pytest.mark.slow
 def test_they_only_train_and_the_test_part_keeps_its_size():
     leafdata.ingest(export(120, 40))
     assert leafdata.split().unscored == {"published only in augmented versions": 120}
@@ -44,7 +45,6 @@ def test_so_are_those_of_a_held_out_source():
     assert len(exported()["test"]) == 8
 
 
-@pytest.mark.slow
 def test_where_they_are_scored_the_verdict_says_so_and_gives_both_figures():
     source = export(18, 6)
     for label in (source / "valid").glob("*.xml"):  # the model finds only the boxes of the augmented photos

@@ -16,6 +16,8 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.curate.split.splitter import Splitter
 
+pytestmark = pytest.mark.slow
+
 BY_FIELD = {"path_pattern": "{field}/*"}
 
 
@@ -33,7 +35,6 @@ def test_folds_that_the_new_groups_cannot_fill_are_not_exported():
     assert fields_in(exported(), 4)["test"] == {0}
 
 
-@pytest.mark.slow
 def test_regrouping_repairs_the_split_evenly_and_says_what_moved():
     leafdata.ingest(farm(fields=10, photos=200), **BY_FIELD)
     leafdata.split()
@@ -102,7 +103,6 @@ def least_gap(fold):
     return min(abs(trained - scored) for trained in parts["train"] for scored in parts["val"] + parts["test"])
 
 
-@pytest.mark.slow
 @pytest.mark.pixels
 @pytest.mark.parametrize(("name", "step"), [("frame_{}", 40), ("IMG_{}", 40), ("frame_{}", 16), ("frame_{}", 160)])
 def test_no_scored_frame_of_a_long_video_is_beside_a_training_frame_or_shares_its_pixels(name, step):
@@ -112,7 +112,6 @@ def test_no_scored_frame_of_a_long_video_is_beside_a_training_frame_or_shares_it
         assert least_gap(fold) >= max(3, 160 / step)
 
 
-@pytest.mark.slow
 def test_frames_that_arrive_later_move_nothing():
     leafdata.ingest(pan([n for n in range(5, 240) if n % 50], 160, "frame_{}"))
     leafdata.split()
@@ -195,7 +194,6 @@ class Splits(RuleBasedStateMachine):
         self.export(2)
 
 
-@pytest.mark.slow
 def test_no_sequence_of_commands_lets_a_leak_out(monkeypatch):
     Path("home").mkdir()
     monkeypatch.chdir("home")

@@ -13,6 +13,7 @@ def places(workspace=None):
     return images.set_index("source_path")[["part", "fold"]].apply(tuple, axis="columns").to_dict()
 
 
+@pytest.mark.slow
 def test_groups_stay_whole_and_folds_partition_them():
     leafdata.ingest(
         labelled("export", {version(f"leaf_{n}", v): ["rust"] for n in range(50) for v in range(1 + n % 3)})

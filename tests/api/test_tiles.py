@@ -7,7 +7,7 @@ from PIL import Image
 
 import leafdata
 
-pytestmark = pytest.mark.pixels
+pytestmark = pytest.mark.slow
 
 
 def groups(names):
@@ -40,7 +40,7 @@ def test_a_counter_after_a_camera_a_class_or_a_date_joins_nothing(name):
     assert groups(name.format(series, number) for series in (1, 2) for number in range(1, 4)) == 6
 
 
-@pytest.mark.slow
+@pytest.mark.pixels
 @pytest.mark.parametrize(("name", "overlap"), [("{photo}_{tile}", 0.3), ("IMG_{serial}", 0.3), ("IMG_{serial}", 0.2)])
 def test_overlapping_tiles_are_one_group_whatever_their_names_and_however_many(name, overlap):
     photos, files, step = ["north", "south", "east", "west", "middle"], {}, round(200 * (1 - overlap))

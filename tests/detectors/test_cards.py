@@ -44,6 +44,7 @@ def test_a_whole_job_keeps_each_tensor_on_the_right_device():
     assert job.returncode == 0, said[-3000:]
 
 
+@pytest.mark.slow
 def test_the_scan_without_triton_is_right_a_picture_at_a_time(monkeypatch):
     monkeypatch.setattr(scan, "_STATES_AT_ONCE", 1)
     check_against_the_loop(scan._in_plain_operations, operands(3, 4, 6, 64))
@@ -148,6 +149,7 @@ def test_jobs_and_loaders_fit_the_ram_and_the_shared_memory(ram, shared, jobs, w
         ("GeForce GTX 1080, 581.15, 6.1", "13.2", "whl/cu126"),
     ],
 )
+@pytest.mark.slow
 def test_a_card_that_pytorch_cannot_use_is_named_with_its_remedy(driver_says, built_for, words, monkeypatch, tmp_path):
     (write("bin", {"nvidia-smi": f"#!/bin/sh\necho '{driver_says}'"}) / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")

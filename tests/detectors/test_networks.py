@@ -139,6 +139,7 @@ def test_a_download_that_is_cut_short_is_not_kept(monkeypatch):
     assert [path.name for path in Path("weights").iterdir()] == ["yolov8s.pt"]
 
 
+@pytest.mark.slow
 def test_a_model_file_may_lie_in_a_folder_with_an_apostrophe():
     Path("O'Brien").mkdir()
     stock_checkpoint("yolov8n", "best.pt").rename("O'Brien/best.pt")

@@ -122,6 +122,7 @@ def test_crops_that_share_a_photographers_numbers_stay_apart():
     ],
 )
 @pytest.mark.parametrize("leaf_map", [{}, {"leaf-map.json": {"rs_hl 7301": ["Tomato___healthy:::5.0"]}}])
+@pytest.mark.slow
 def test_another_upload_has_other_shots_of_the_same_leaves(other, leaf_map):
     write("one", photo("Tomato___healthy", 1, "RS_HL 7301") | photo("Tomato___healthy", 2, "RS_HL 8000") | leaf_map)
     write("two", {other.format(uuid=plantvillage_name(3, "")[:36]): leaf_photo(3), "mould/IMG_7302.jpg": ...})
