@@ -1,6 +1,5 @@
 """No training set that leaves the workspace shares a group with its val or test part, or has a held-out photo."""
 
-import os
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 import pytest
 from helpers.datasets import by_path, jpeg, labelled, leaf_photo, run, tables, write
 from helpers.splits import exported, farm, numbers_in, pan
-from hypothesis import HealthCheck, settings
+from helpers.stateful import run_sequences
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import leafdata
 from leafdata import LeafdataError
@@ -195,8 +194,4 @@ class Splits(RuleBasedStateMachine):
 
 
 def test_no_sequence_of_commands_lets_a_leak_out(monkeypatch):
-    Path("home").mkdir()
-    monkeypatch.chdir("home")
-    runs = int(os.environ.get("STATEFUL_RUNS", "6"))
-    chosen = settings(max_examples=runs, stateful_step_count=12, suppress_health_check=list(HealthCheck))
-    run_state_machine_as_test(Splits, settings=chosen)
+    run_sequences(Splits, monkeypatch, runs=6, steps=12)

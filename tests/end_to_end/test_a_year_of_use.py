@@ -1,15 +1,14 @@
 """Random sequences of commands, edits of the sources and files of the user's. Set STATEFUL_RUNS for more of them."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 from helpers.datasets import blurred, jpeg, run, snapshot, tables, voc, with_exif, write, zipped
+from helpers.stateful import run_sequences
 from helpers.studies import MINE, TINY, own_model
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import leafdata
 from leafdata import LeafdataError
@@ -158,8 +157,4 @@ class Student(RuleBasedStateMachine):
 
 @pytest.mark.slow
 def test_no_file_or_decision_is_lost_and_no_result_is_stale_unsaid(monkeypatch):
-    Path("home").mkdir()
-    monkeypatch.chdir("home")
-    runs = int(os.environ.get("STATEFUL_RUNS", "3"))
-    chosen = settings(max_examples=runs, stateful_step_count=15, suppress_health_check=list(HealthCheck))
-    run_state_machine_as_test(Student, settings=chosen)
+    run_sequences(Student, monkeypatch, runs=3, steps=15)
