@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
+import pandas as pd
 
 from leafdata.core.offline import offline
 
@@ -44,6 +45,8 @@ def isolating[**Arguments, Result](function: Callable[Arguments, Result]) -> Cal
 
 def _note_state(restoring: ExitStack) -> None:
     restoring.enter_context(offline())
+    # Where PyArrow is installed pandas keeps text in it, and an empty column then stays text when it is mapped.
+    restoring.enter_context(pd.option_context("mode.string_storage", "python"))
     if "ultralytics" not in sys.modules:
         restoring.callback(_unpatch_pillow)
     restoring.callback(random.setstate, random.getstate())

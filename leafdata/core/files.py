@@ -79,3 +79,8 @@ def new_folder(path: Path) -> Iterator[Path]:
 def safe_stem(text: str) -> str:
     """`text` as the start of a file name that every system accepts."""
     return _UNSAFE_IN_NAMES.sub("_", text).encode()[:180].decode(errors="ignore")
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """In order. A file browser may have left hidden files of its own."""
+    return sorted(folder.glob("[!.]*"))

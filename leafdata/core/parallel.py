@@ -33,6 +33,12 @@ def in_threads[Item, Result](
             yield result
 
 
+def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """As `in_threads`, for a stream of items whose results are large."""
+    with ThreadPoolExecutor(threads) as pool:
+        yield from _in_order(pool, (partial(_each, work, [item]) for item in items), threads + 1)
+
+
 def in_processes[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], effort: int, batch: int = 32
 ) -> Iterator[Result]:

@@ -42,6 +42,8 @@ class TrainContext:
         most_boxes: How many boxes a picture may be given.
         on_progress: To be called often, with the epochs done so far.
         score: Gives a predictor's `map50` and `map50_95` on the val part.
+        load: Gives the RGB pixels of a picture of `data`, which are decoded once for the whole study.
+        say: Tells the user something.
     """
 
     data: Path
@@ -55,6 +57,8 @@ class TrainContext:
     most_boxes: int
     on_progress: Callable[[float], None]
     score: Callable[[Predictor], dict[str, float]]
+    load: Callable[[Path], Pixels]
+    say: Callable[[str], None]
 
 
 class Detector(Protocol):

@@ -78,7 +78,8 @@ def free_memory(device: Device) -> int:
 def memory_taken(device: str) -> int:
     """By this process, on that device."""
     if not device.startswith("cuda"):
-        return psutil.Process().memory_info().rss
+        held = psutil.Process().memory_info()
+        return held.rss - getattr(held, "shared", 0)  # all jobs map the same decoded pictures
     import torch
 
     return torch.cuda.max_memory_reserved(device) + _BYTES_FOR_A_CUDA_CONTEXT

@@ -1,6 +1,6 @@
 """Feeds picture files to a trained model, the same way for scoring as for a user's new photos."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -13,12 +13,14 @@ from leafdata.core.parallel import in_threads
 from leafdata.core.recipe import Training
 from leafdata.detectors.base import Predictor
 
+type Loader = Callable[[Path, int], tuple[images.Pixels, tuple[int, int]]]
+
 
 def predict_files(
-    predictor: Predictor, paths: Sequence[Path], settings: Training, classes: int
+    predictor: Predictor, paths: Sequence[Path], settings: Training, classes: int, load: Loader = images.load_with_size
 ) -> Iterator[tuple[Floats, tuple[int, int]]]:
     """For each file its boxes, with corners as shares of the sides, and its upright width and height."""
-    for batch in batched(in_threads(lambda path: images.load_with_size(path, settings.imgsz), paths), settings.batch):
+    for batch in batched(in_threads(lambda path: load(path, settings.imgsz), paths), settings.batch):
         for boxes, (pixels, size) in zip(predictor([pixels for pixels, _ in batch]), batch, strict=True):
             if not np.isfinite(boxes).all():
                 raise LeafdataError("The model gives boxes that are not numbers: its training diverged.")

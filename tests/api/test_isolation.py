@@ -44,6 +44,7 @@ def run_caller(script, **variables):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.arrow
 def test_preparing_data_leaves_the_callers_state_as_it_was():
     calls = f"leafdata.ingest({field(photos=10).name!r}); leafdata.check(); leafdata.augment()"
     run_caller(CALLER.format(before="", more="0", calls=calls), YOLO_VERBOSE="the caller's own")

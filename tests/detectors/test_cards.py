@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from helpers.processes import posix_only
 import leafdata
 from leafdata import LeafdataError
 from leafdata.core.recipe import Training
-from leafdata.detectors import devices, host_memory, registry
+from leafdata.detectors import devices, registry
 from leafdata.detectors.devices import Device
 from leafdata.detectors.networks import base
 from leafdata.detectors.papers import scan
@@ -102,42 +101,12 @@ def test_a_training_that_resumes_in_another_memory_layout_goes_on_the_same(monke
     assert (whole[name] - broken[name]).norm() < 0.02 * (whole[name] - start[name]).norm()
 
 
-KILLED = """
-from helpers.networks import train_context
-from leafdata.detectors.training.dataloader import TrainLoader
-
-if __name__ == "__main__":
-    loader = TrainLoader(train_context("model", epochs=99, imgsz=64))
-    loader._workers = 1
-    batches = loader.batches(0)
-    next(batches), print("loading", flush=True), input()
-"""
-
-
-@pytest.mark.slow
-@posix_only
-def test_a_killed_job_leaves_no_loader_running():
-    job = in_a_process(write(".", {"job.py": KILLED}) / "job.py", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    assert any("loading" in line for line in job.stdout)
-    helpers = psutil.Process(job.pid).children(recursive=True)
-    job.kill(), job.wait()
-    alive = [each for each in psutil.wait_procs(helpers, 10)[1] if each.status() != psutil.STATUS_ZOMBIE]
-    for each in alive:
-        with suppress(psutil.Error):
-            each.kill()
-    assert (len(helpers) > 1, alive) == (True, [])
-
-
-@pytest.mark.parametrize(
-    ("ram", "shared", "jobs", "workers"), [(64e9, 32e9, 4, 4), (8e9, 4e9, 1, 8), (64e9, 50e6, 1, 0)]
-)
-def test_jobs_and_loaders_fit_the_ram_and_the_shared_memory(ram, shared, jobs, workers, monkeypatch):
+@pytest.mark.parametrize(("ram", "cores", "jobs"), [(64e9, 16, 5), (8e9, 16, 2), (3e9, 16, 1), (64e9, 2, 2)])
+def test_the_jobs_on_a_card_fit_the_ram_and_the_cores(ram, cores, jobs, monkeypatch):
     memory = psutil.virtual_memory()._replace(available=ram)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
-    monkeypatch.setattr(host_memory, "_free_shared_memory", lambda: shared)
-    monkeypatch.setattr(local, "cores", lambda: 16)
+    monkeypatch.setattr(local, "cores", lambda: cores)
     assert local.LocalBackend([Device("cuda:0", "A")], Training(), 10, None).most_at_once == jobs
-    assert host_memory.loader_workers(Training(), 16 // jobs) == workers
 
 
 @posix_only

@@ -50,7 +50,7 @@ def calibrated(name):
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
     pictures = [np.asarray(texture(seed, (128, 96))) for seed in range(12)]  # with fewer, rounding errors are amplified
-    loss = made.loss(batch() | {"img": NetworkPredictor(made, "cpu", 300).squared(pictures)[0]}, 0)
+    loss = made.loss(batch()._replace(images=NetworkPredictor(made, "cpu", 300).squared(pictures)[0]))
     loss.backward()
     assert all(each.grad.isfinite().all() for each in made.parameters() if each.grad is not None)
     factory.save(made, Path())

@@ -1,9 +1,8 @@
-import pickle
 from dataclasses import replace
 
 import pytest
 import torch
-from helpers.networks import network, train_context
+from helpers.networks import as_ultralytics, network, train_context
 
 from leafdata.core.recipe import Training
 from leafdata.detectors import registry
@@ -37,11 +36,12 @@ def test_a_seed_gives_the_same_weights_twice_even_if_interrupted(name):
     assert not torch.equal(*(next(iter(weights(folder).values())) for folder in ("whole", "other")))
 
 
-def test_loading_in_other_processes_gives_the_same_batches():
-    """As it is done for a GPU. On Windows and macOS the samples reach those processes pickled."""
-    alone, helped = (TrainLoader(train_context("model", epochs=2, imgsz=64, close_mosaic=1)) for _ in range(2))
-    helped._workers, helped._samples = 2, pickle.loads(pickle.dumps(helped._samples))
-    torch.testing.assert_close(list(alone.batches(0)), list(helped.batches(0)), rtol=0, atol=0)
+def test_batches_do_not_depend_on_the_threads_or_on_where_a_job_resumes():
+    context = train_context("model", epochs=3, imgsz=64, close_mosaic=1, mixup=0.5)
+    alone, helped = (TrainLoader(replace(context, threads=threads)) for threads in (1, 3))
+    whole = list(alone.batches(0))
+    assert [len(each.images) for each in whole] == alone.sizes * 3
+    torch.testing.assert_close(whole[len(alone.sizes) :], list(helped.batches(1)), rtol=0, atol=0)
 
 
 def test_val_alone_picks_the_epoch_and_ends_the_training():
@@ -81,7 +81,7 @@ def test_steps_are_those_of_ultralytics_own_trainer(optimizer, monkeypatch):
             return network("yolov8n").on("cpu").inner
 
         def preprocess_batch(self, _):
-            return next(batches)
+            return as_ultralytics(next(batches))
 
         validate, save_model, final_eval, run_callbacks = lambda _: ({}, 0.0), *[lambda *_: None] * 3
 

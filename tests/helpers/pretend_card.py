@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -24,9 +24,9 @@ from helpers.networks import train_context
 from leafdata.detectors import registry, speed
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.papers import scan
-from leafdata.detectors.training import dataloader
 
 CARD, aten = "cuda:0", torch.ops.aten
+FREE_BYTES = 100_000  # so that some pictures stay on the card, and some do not
 MAY_MIX = (aten._to_copy, aten.copy_)
 TAKE_INDICES = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
 
@@ -49,8 +49,22 @@ def on_host(nest):
     return tree_map_only(CardTensor, lambda tensor: tensor.real_data, nest)
 
 
+def makes_the_host_wait(operator, args, kwargs, crosses):
+    if operator is aten._to_copy.default:
+        return crosses and not kwargs.get("non_blocking")
+    if operator is aten.copy_.default:
+        return isinstance(args[0], CardTensor) != isinstance(args[1], CardTensor) and not any(args[2:])
+    if operator.overloadpacket in TAKE_INDICES:
+        return any(each.dtype == torch.bool or not isinstance(each, CardTensor) for each in args[1] if each is not None)
+    return bool({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operator.tags))
+
+
 class Kernels(TorchDispatchMode):
-    """Runs each operator on the CPU."""
+    """Runs each operator on the CPU. `waits` lists those for which CUDA would make the host wait."""
+
+    def __init__(self):
+        super().__init__()
+        self.waits = []
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -63,6 +77,8 @@ class Kernels(TorchDispatchMode):
             tensors = [each for each in tree_leaves((operands, kwargs)) if isinstance(each, torch.Tensor)]
             if any(each.ndim and not isinstance(each, CardTensor) for each in tensors):
                 raise RuntimeError(f"{operator} was given tensors on two devices")
+        if (has_card or ends_on_card) and makes_the_host_wait(operator, args, kwargs, has_card != ends_on_card):
+            self.waits.append(str(operator))
         result = operator(*on_host(args), **on_host(kwargs) | ({"device": torch.device("cpu")} if wanted else {}))
         if not ends_on_card or (operator.overloadpacket is aten.copy_ and not isinstance(args[0], CardTensor)):
             return result
@@ -80,10 +96,11 @@ class Naming(TorchFunctionMode):
             if function in (torch.Tensor.device.__get__, torch.Tensor.is_cuda.__get__):
                 return torch.device(CARD) if function == torch.Tensor.device.__get__ else True
             if function is torch.Tensor.tolist:
-                return args[0].real_data.tolist()
+                return args[0].cpu().tolist()
         if function is torch.device:
             return function(*args, **kwargs or {})
-        return function(*map(heard, args), **{name: heard(value) for name, value in (kwargs or {}).items()})
+        unpinned = {name: heard(value) for name, value in (kwargs or {}).items() if name != "pin_memory"}
+        return function(*map(heard, args), **unpinned)
 
 
 def in_place_of_triton(kernel):
@@ -103,8 +120,8 @@ def loading(file, map_location=None, load=torch.load, **options):
     return tree_map_only(torch.Tensor, lambda each: each.to(map_location), load(file, "cpu", **options))
 
 
-def without_pinning(*arguments, real=dataloader.DataLoader, **options):
-    return real(*arguments, **options | {"pin_memory": False, "num_workers": 0})
+def no_graphs():
+    raise RuntimeError("this card has no graphs")
 
 
 @contextmanager
@@ -121,27 +138,30 @@ def pretend_card(triton=True):
         patch.multiple(torch.cuda, set_device=lambda _: None, get_device_capability=lambda _: (6, 1)),
         patch.multiple(torch, save=saving, load=loading),
         patch.multiple(speed, _SECONDS=0, _LEAST_RUNS=1),
-        patch.object(dataloader, "DataLoader", without_pinning),
+        patch.multiple(torch.cuda, graph_pool_handle=no_graphs, Event=Mock(), mem_get_info=lambda: (FREE_BYTES, 0)),
     ]
     with ExitStack() as stack:
-        for change in (*changes, torch.autograd.set_multithreading_enabled(False), Naming(), Kernels()):
+        for change in (*changes, torch.autograd.set_multithreading_enabled(False), Naming()):
             stack.enter_context(change)
-        yield
+        yield stack.enter_context(Kernels())
 
 
 def go_through_a_job(name):
-    """Train, be interrupted, resume, score, predict, time and explain."""
+    """Train, be interrupted, resume, score, predict, time and explain. Returns the waits in a step, with its feed."""
     detector, pictures = registry.find(name.removesuffix(" without Triton")), [np.asarray(texture(1, (64, 48)))] * 2
+    said, waits = [], []
 
     def score(predictor):
         return {"map50_95": float(len(predictor(pictures)))}
 
     def interrupt(epochs):
+        waits.append(card.waits.copy())
+        card.waits.clear()
         if epochs > 1:
             raise KeyboardInterrupt
 
-    context = replace(train_context(name, epochs=2, imgsz=64, batch=8), device=CARD, score=score)
-    with pretend_card(triton="without" not in name):
+    context = replace(train_context(name, epochs=2, imgsz=64, nbs=4), device=CARD, score=score, say=said.append)
+    with pretend_card(triton="without" not in name) as card:
         with pytest.raises(KeyboardInterrupt):
             detector.train(replace(context, on_progress=interrupt))
         assert detector.train(context)["resumed_after_epoch"] == 1
@@ -149,15 +169,21 @@ def go_through_a_job(name):
         assert all(weights.is_cuda for weights in predictor.network.parameters())
         assert speed.speed_of(predictor, pictures, 2).fps > 0
         assert heat_map(predictor, pictures[0], 0.5).shape == (48, 64)
+    assert any("this card has no graphs" in each for each in said) == predictor.network.never_waits
+    assert not (predictor.network.never_waits and waits[1]), waits[1]
+    return len(waits[1])
 
 
 if __name__ == "__main__":
-    with pretend_card():
+    with pretend_card() as pretended:
         ones = torch.ones(2, device=CARD)
         with pytest.raises(RuntimeError, match="two devices"):
             ones + torch.ones(2)
         with pytest.raises((RuntimeError, TypeError)):
             ones.numpy()
+        pretended.waits.clear()
+        ones[ones > 0], float(ones.sum()), ones.cpu(), ones.nonzero(), torch.tensor([1.0], device=CARD)
+        assert len(pretended.waits) == 5, pretended.waits
     for model in sys.argv[1:]:
-        print(model, flush=True)
-        go_through_a_job(model)
+        print(f"{model}: ", end="", flush=True)
+        print(f"{go_through_a_job(model)} waits in a step")

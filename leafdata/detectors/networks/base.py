@@ -4,24 +4,31 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 
-# `img` (pictures, 3, side, side) in RGB from 0 to 1; and for each box `batch_idx`, `cls` and `bboxes`, which is its
-# centre and size in shares of the side.
-type Batch = dict[str, Tensor]
+GREY = 114  # where a picture does not reach
+
 type Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Batch(NamedTuple):
+    images: Tensor  # (pictures, 3, side, side), in RGB from 0 to 1
+    boxes: Tensor  # (pictures, most boxes, 5): corners in pixels and class, filled up with rows of zeros
 
 
 class Network(nn.Module, ABC):
     """`inner` is the library's own model, and alone has the weights that are stored."""
 
     inner: Any
+    never_waits = False  # whether its loss launches the same work whatever the values, without reading one
 
     def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__()
@@ -30,7 +37,7 @@ class Network(nn.Module, ABC):
         self._frozen: list[nn.Module] = []
 
     @abstractmethod
-    def loss(self, batch: Batch, epoch: int) -> Tensor: ...
+    def loss(self, batch: Batch) -> Tensor: ...
 
     @abstractmethod
     def forward(self, images: Tensor) -> Tensor:
@@ -51,6 +58,9 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def feature_layers(self) -> list[nn.Module]:
         """Those whose maps the head reads."""
+
+    def begin_epoch(self, epoch: int, epochs: int) -> None:
+        """For a loss that changes over the training."""
 
     def continue_as_published(self) -> None:
         """Called once pretrained weights are in, to take on whatever else they depend on."""
@@ -93,8 +103,22 @@ def best_layout(device: str) -> torch.memory_format:
     return torch.contiguous_format if plain else torch.channels_last
 
 
+def to_device(values: NDArray[Any], device: str) -> Tensor:
+    """By way of pinned memory, from which a card copies without the host waiting."""
+    if not device.startswith("cuda"):
+        return torch.from_numpy(values).to(device)
+    pinned = torch.empty(values.shape, dtype=getattr(torch, values.dtype.name), pin_memory=True)
+    np.copyto(pinned.numpy(), values)
+    return pinned.to(device, non_blocking=True)
+
+
+def as_input(pixels: Tensor, device: str) -> Tensor:
+    """From (pictures, 3, side, side) of 0 to 255, in any type and layout."""
+    images = torch.empty(pixels.shape, device=device, memory_format=best_layout(device))
+    return images.copy_(pixels).div_(255)
+
+
 def per_picture(batch: Batch) -> Iterator[tuple[Tensor, Tensor]]:
-    """Each picture's class ids and boxes."""
-    for index in range(len(batch["img"])):
-        own = batch["batch_idx"] == index
-        yield batch["cls"][own].long().flatten(), batch["bboxes"][own]
+    """Each picture's class ids and corners."""
+    for rows, count in zip(batch.boxes, (batch.boxes[..., 2] > 0).sum(1).tolist(), strict=True):
+        yield rows[:count, 4].long(), rows[:count, :4]

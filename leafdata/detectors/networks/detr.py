@@ -55,9 +55,12 @@ class Detr(Network):
         pixels = (images - self.get_buffer("mean")) / self.get_buffer("spread")
         return self.inner(pixels, decoder_inputs_embeds=start, **more)
 
-    def loss(self, batch: Batch, epoch: int) -> Tensor:
-        labels = [{"class_labels": classes, "boxes": boxes} for classes, boxes in per_picture(batch)]
-        total: Tensor = self._run(batch["img"], labels=labels).loss
+    def loss(self, batch: Batch) -> Tensor:
+        labels = [
+            {"class_labels": classes, "boxes": box_convert(boxes, "xyxy", "cxcywh") / self.side}
+            for classes, boxes in per_picture(batch)
+        ]
+        total: Tensor = self._run(batch.images, labels=labels).loss
         return total
 
     def forward(self, images: Tensor) -> Tensor:

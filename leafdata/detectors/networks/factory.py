@@ -52,9 +52,9 @@ def write_tensors(path: Path, document: object) -> None:
     write_bytes(path, buffer.getbuffer(), durably=True)
 
 
-def save(network: Network, folder: Path) -> None:
+def save(network: Network, state: dict[str, torch.Tensor], folder: Path) -> None:
     """Store plain data, not pickled classes, so that it loads safely and in later versions."""
-    stored = {"configuration": network.configuration, "state": network.inner.state_dict(), "imgsz": network.side}
+    stored = {"configuration": network.configuration, "state": state, "imgsz": network.side}
     write_tensors(folder / WEIGHTS_FILE, stored)
 
 

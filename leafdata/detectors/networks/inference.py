@@ -9,9 +9,16 @@ from torch import Tensor
 
 from leafdata.core.boxes import Floats
 from leafdata.core.images import Pixels
-from leafdata.detectors.networks.base import Network, best_layout
+from leafdata.detectors.networks.base import GREY, Network, as_input
 
-_PADDING_GREY = 114
+
+def fitted(picture: Pixels, side: int) -> Pixels:
+    """With its longer side at `side`."""
+    if (longer := max(picture.shape[:2])) == side:
+        return picture
+    return np.asarray(
+        cv2.resize(picture, [max(1, round(each * side / longer)) for each in picture.shape[1::-1]]), np.uint8
+    )
 
 
 class NetworkPredictor:
@@ -33,13 +40,14 @@ class NetworkPredictor:
 
     def squared(self, pictures: Sequence[Pixels]) -> tuple[Tensor, list[tuple[Floats, Floats]]]:
         """The pictures padded as training saw them, and for each the scale and offset that did it."""
-        side, placements = self.network.side, []
-        squares = np.full((len(pictures), side, side, 3), _PADDING_GREY, np.uint8)
-        for square, picture in zip(squares, pictures, strict=True):
-            size = np.array(picture.shape[1::-1])
-            fitted = (size * side / size.max()).round().clip(1).astype(int)
-            left, top = offset = (side - fitted) // 2
-            square[top : top + fitted[1], left : left + fitted[0]] = cv2.resize(picture, tuple(fitted))
-            placements.append((fitted / size, offset))
-        batch = torch.from_numpy(squares).to(self._device).permute(0, 3, 1, 2)
-        return batch.contiguous(memory_format=best_layout(self._device)).float() / 255, placements
+        side, placements, on_card = self.network.side, [], self._device.startswith("cuda")
+        squares = torch.empty(len(pictures), side, side, 3, dtype=torch.uint8, pin_memory=on_card)
+        for square, picture in zip(squares.numpy(), pictures, strict=True):
+            own = fitted(picture, side)
+            width, height = size = np.array(own.shape[1::-1])
+            left, top = offset = (side - size) // 2
+            if width != height:
+                square.fill(GREY)
+            square[top : top + height, left : left + width] = own
+            placements.append((size / picture.shape[1::-1], offset))
+        return as_input(squares.to(self._device, non_blocking=on_card).permute(0, 3, 1, 2), self._device), placements

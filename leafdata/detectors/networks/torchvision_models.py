@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torchvision.models import detection
-from torchvision.ops import box_convert
 
 from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 from leafdata.detectors.networks.base import Batch, Network, Wrapper, per_picture
@@ -54,12 +53,9 @@ class Torchvision(Network):
         self.inner.roi_heads.fg_bg_sampler.batch_size_per_image = round(512 * share)
         scale_proposals(self.inner.rpn, share)
 
-    def loss(self, batch: Batch, epoch: int) -> Tensor:
-        targets = [
-            {"labels": classes + 1, "boxes": box_convert(boxes, "cxcywh", "xyxy") * self.side}
-            for classes, boxes in per_picture(batch)
-        ]
-        return torch.stack(list(self.inner(list(batch["img"]), targets).values())).sum()
+    def loss(self, batch: Batch) -> Tensor:
+        targets = [{"labels": classes + 1, "boxes": boxes} for classes, boxes in per_picture(batch)]
+        return torch.stack(list(self.inner(list(batch.images), targets).values())).sum()
 
     def forward(self, images: Tensor) -> Tensor:
         """(pictures, boxes, 6), filled up with rows of zeros."""

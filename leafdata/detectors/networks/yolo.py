@@ -2,26 +2,27 @@
 
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torchvision  # noqa: F401  Ultralytics uses its compiled NMS only if it is already imported.
 from torch import Tensor, nn
-from ultralytics.cfg import get_cfg
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
-from ultralytics.utils.loss import E2EDetectLoss, E2ELoss, v8DetectionLoss
 from ultralytics.utils.nms import non_max_suppression
-from ultralytics.utils.ops import xywh2xyxy
+from ultralytics.utils.ops import xywh2xyxy, xyxy2xywh
 from ultralytics.utils.torch_utils import get_flops
 
 from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 from leafdata.detectors.networks import yolo_files
 from leafdata.detectors.networks.base import Batch, Network, Wrapper
+from leafdata.detectors.networks.yolo_loss import DetectionLoss
 from leafdata.detectors.papers import layers
-from leafdata.detectors.papers.losses import BoxLoss
+from leafdata.detectors.torch_compat import map_tensors, tensors_in
 
 _NMS_IOU = 0.7
+_ONE_TO_MANY_WEIGHTS = (0.8, 0.1)  # in the first epoch and the last
 
 
 def build(configuration: NetworkConfig) -> Network:
@@ -67,31 +68,37 @@ class _Ultralytics(Network):
 
 
 class Yolo(_Ultralytics):
+    never_waits = True
+
     def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration, DetectionModel)
+        head, name = self.inner.model[-1], configuration.get("box_loss")
         # One that was designed to need no NMS predicts with that head.
-        self.inner.end2end = getattr(self.inner.model[-1], "one2one_cv2", None) is not None
-        name, bins = configuration.get("box_loss"), self.inner.model[-1].reg_max
-        self.box_losses = nn.ModuleList(BoxLoss(name, bins) for _ in range(1 + self.inner.end2end) if name)
-        self._criterion: object = None
+        self.inner.end2end = getattr(head, "one2one_cv2", None) is not None
+        self._shifts_weight = self.inner.end2end and configuration["head"][-1][2] != "v10Detect"
+        one_to_one = [DetectionLoss(head, name, 7, 1) if self._shifts_weight else DetectionLoss(head, name, 1)]
+        self.branch_losses = nn.ModuleList([DetectionLoss(head, name, 10), *one_to_one[: self.inner.end2end]])
+        self.branch_weights = nn.Buffer(torch.ones(len(self.branch_losses)), persistent=False)
+        self.begin_epoch(0, 1)
 
-    def loss(self, batch: Batch, epoch: int) -> Tensor:
-        criterion = self._criterion = self._criterion or self._new_criterion()
-        if isinstance(criterion, E2ELoss):  # its branches' weights follow the epoch
-            criterion.updates = epoch - 1
-            criterion.update()
-        total: Tensor = criterion(self.inner(batch["img"]), batch)[0].sum()  # type: ignore[operator]
-        return total
+    def begin_epoch(self, epoch: int, epochs: int) -> None:
+        """YOLO26 moves the weight from its one-to-many branch to the one that predicts."""
+        if self._shifts_weight:
+            first, last = _ONE_TO_MANY_WEIGHTS
+            many = first + (last - first) * epoch / max(epochs - 1, 1)
+            self.branch_weights[0].fill_(many)
+            self.branch_weights[1].fill_(1 - many)
 
-    def _new_criterion(self) -> object:
-        """Made at first use, since it stays on the device that the network is then on."""
-        self.inner.args = get_cfg(overrides={"epochs": self.configuration.get("epochs", 1)})  # with the losses' gains
-        original_v10 = self.configuration["head"][-1][2] == "v10Detect"
-        criterion = E2EDetectLoss(self.inner) if original_v10 else self.inner.init_criterion()
-        branches = [criterion] if isinstance(criterion, v8DetectionLoss) else [criterion.one2many, criterion.one2one]
-        for branch, box_loss in zip(branches, self.box_losses, strict=False):
-            branch.bbox_loss = box_loss
-        return criterion
+    def loss(self, batch: Batch) -> Tensor:
+        output = self.inner(batch.images)
+        branches = [output["one2many"], output["one2one"]] if self.inner.end2end else [output]
+        losses = [loss(own, batch.boxes, self.side) for loss, own in zip(self.branch_losses, branches, strict=True)]
+        return (torch.stack(losses) * self.branch_weights).sum()
+
+    def wrap_heavy_parts(self, wrapper: Wrapper) -> None:
+        super().wrap_heavy_parts(wrapper)
+        head = self.inner.model[-1]
+        head._inference = _in_float32(head._inference)
 
     def scores(self, output: Tensor) -> Tensor:
         return super().scores(output) if self.inner.end2end else output[:, 4:].amax(1)
@@ -113,9 +120,28 @@ class RtDetr(_Ultralytics):
     def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration, RTDETRDetectionModel)
 
-    def loss(self, batch: Batch, epoch: int) -> Tensor:
-        total: Tensor = self.inner.loss(batch)[0]
+    def loss(self, batch: Batch) -> Tensor:
+        picture, row = batch.boxes[..., 2].nonzero(as_tuple=True)
+        corners, classes = batch.boxes[picture, row, :4], batch.boxes[picture, row, 4]
+        targets = {"batch_idx": picture, "cls": classes, "bboxes": xyxy2xywh(corners) / self.side}
+        total: Tensor = self.inner.loss({"img": batch.images, **targets})[0]
         return total
+
+    def wrap_heavy_parts(self, wrapper: Wrapper) -> None:
+        super().wrap_heavy_parts(wrapper)
+        if not self.training:  # its decoder computes the boxes themselves
+            head = self.inner.model[-1]
+            head.forward = _in_float32(head.forward)
 
     def boxes(self, output: Tensor) -> list[Tensor]:
         return super().boxes(torch.cat([xywh2xyxy(output[..., :4]) * self.side, output[..., 4:]], dim=-1))
+
+
+def _in_float32(part: Callable[..., Any]) -> Callable[..., Any]:
+    """In 16 bits, a corner at 600 px could be two pixels out."""
+
+    def run(*arguments: Any) -> Any:
+        with torch.autocast(tensors_in(arguments)[0].device.type, enabled=False):
+            return part(*map_tensors(Tensor.float, arguments))
+
+    return run

@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import torch
-from torch import Tensor
-from ultralytics.utils.loss import BboxLoss
+from torch import Tensor, nn
 
 _TINY = 1e-7
 _WISE_ALPHA, _WISE_DELTA, _WISE_MOMENTUM = 1.9, 3.0, 0.01
 
 
 class Pairs:
-    """The geometry of predicted boxes and their targets, both (n, 4) corners. Sizes and gaps are (n, 2)."""
+    """The geometry of predicted boxes and their targets, both (..., 4) corners. Sizes and gaps are (..., 2)."""
 
     def __init__(self, predicted: Tensor, target: Tensor) -> None:
         (low, high), (target_low, target_high) = predicted.float().chunk(2, -1), target.float().chunk(2, -1)
@@ -81,20 +79,19 @@ LOSSES: dict[str, Callable[..., Tensor]] = {
 }
 
 
-class BoxLoss(BboxLoss):  # type: ignore[misc]
-    def __init__(self, name: str, bins: int) -> None:
-        super().__init__(bins)
+class BoxLoss(nn.Module):
+    def __init__(self, name: str) -> None:
+        super().__init__()
         self.name = name
-        self.register_buffer("mean_plain", torch.ones(()))
+        self.mean_plain = nn.Buffer(torch.ones(()))
 
-    def forward(self, *arguments: Any) -> tuple[Tensor, Tensor]:
-        _, predicted, _, targets, scores, scores_sum, is_object = arguments[:7]
-        objects = is_object.nonzero(as_tuple=True)
-        pairs = Pairs(predicted[objects], targets[objects])
+    def forward(self, predicted: Tensor, targets: Tensor, is_object: Tensor) -> Tensor:
+        """A loss for each pair. Those that are no object only fill up the batch."""
+        pairs = Pairs(predicted, targets)
         if self.name != "wiou":
-            losses = LOSSES[self.name](pairs)
-        else:
-            if self.training and len(pairs.plain):
-                self.mean_plain.lerp_(pairs.plain.detach().mean(), _WISE_MOMENTUM)
-            losses = LOSSES[self.name](pairs, self.mean_plain)
-        return (losses * scores[objects].sum(-1)).sum() / scores_sum, super().forward(*arguments)[1]
+            return LOSSES[self.name](pairs)
+        if self.training:
+            objects = is_object.sum()
+            mean = (pairs.plain.detach() * is_object).sum() / objects.clamp(min=1)
+            self.mean_plain.lerp_(mean, _WISE_MOMENTUM * (objects > 0))
+        return LOSSES[self.name](pairs, self.mean_plain)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -41,13 +40,13 @@ class Optimiser:
     def state(self) -> tuple[object, ...]:
         return self.inner.state_dict(), self.batches_waiting, self.scaler.state_dict()
 
-    def restore(self, inner: dict[str, Any], batches_waiting: int, scaler: dict[str, Any] | None = None) -> None:
+    def restore(self, inner: dict[str, Any], batches_waiting: int, scaler: dict[str, Any]) -> None:
         """The network may have another memory layout than it was saved in, which fused kernels do not notice."""
         self.inner.load_state_dict(inner)
         for weights, own in self.inner.state.items():
             own.update({name: laid_out_like(weights, values) for name, values in own.items() if values.ndim})
         self.batches_waiting = batches_waiting
-        if scaler:
+        if scaler:  # it is empty if the job was last on a card that needs none
             self.scaler.load_state_dict(scaler)
 
     def rate(self, epoch: int) -> float:
@@ -60,7 +59,7 @@ class Optimiser:
         warmth = min(1.0, (epoch * self._steps_per_epoch + batch) / self._warm_up) if self._warm_up else 1.0
 
         def warmed(cold: float, warm: float) -> float:
-            return float(np.interp(warmth, [0, 1], [cold, warm]))
+            return cold + warmth * (warm - cold)
 
         self.batches_waiting += 1
         if self.batches_waiting < round(warmed(1, self._accumulation)):
@@ -73,7 +72,7 @@ class Optimiser:
         nn.utils.clip_grad_norm_(self._parameters, _LARGEST_GRADIENT, foreach=None)
         self.scaler.step(self.inner)
         self.scaler.update()
-        self.inner.zero_grad()
+        self.inner.zero_grad(set_to_none=not self._parameters[0].is_cuda)  # a replayed step needs them in place
         self.batches_waiting = 0
         return True
 

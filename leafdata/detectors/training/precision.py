@@ -36,7 +36,9 @@ def use_best_precision(network: Network, device: str) -> str:
 
     def in_16_bits(part: Callable[..., Any]) -> Callable[..., Any]:
         def run(*arguments: Any, **keywords: Any) -> Any:
-            with torch.autocast(torch.device(device).type, getattr(torch, name)):
+            with torch.autocast(
+                torch.device(device).type, getattr(torch, name), cache_enabled=False
+            ):  # a graph cannot cache
                 return map_tensors(_widened, part(*arguments, **keywords))
 
         return run

@@ -4,23 +4,28 @@ Jobs side by side use a processor's cores, or a card that a small model leaves i
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 from leafdata.core.parallel import cores
+from leafdata.core.progress import Progress
 from leafdata.core.recipe import Training
 from leafdata.core.words import listed
 from leafdata.detectors.devices import CPU, Device, free_memory
-from leafdata.detectors.host_memory import jobs_that_fit
+from leafdata.study.jobs.decoded import decoded_store
+from leafdata.study.jobs.pictures import BYTES_KEPT_BY_A_JOB
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.process import Event, Listener, WorkerProcess
 
 _BYTES_FOR_A_PROCESS = 1.5e9
 _BYTES_FOR_A_PIXEL = 1200  # of a batch in training; enough for a small model
 _MARGIN = 1.25
-_MOST_ON_A_CARD, _CORES_TO_FEED_A_JOB = 4, 3
+_MOST_ON_A_CARD = 5
+_RAM_BESIDE_A_CARD = 2.5e9 + BYTES_KEPT_BY_A_JOB
 
 
 def guessed_memory(settings: Training) -> float:
@@ -46,11 +51,9 @@ class LocalBackend:
         elif devices[0].name == "mps":
             each = 1
         else:
-            fed = cores() // (len(devices) * (threads or _CORES_TO_FEED_A_JOB))
-            each = min(_MOST_ON_A_CARD, -(-jobs // len(devices)), fed)
-            # Fewer jobs have more workers each, so each number is tried.
-            while each > 1 and (total := each * len(devices)) > jobs_that_fit(settings, threads or cores() // total):
-                each -= 1
+            fed = cores() // (threads or 1)
+            fit = int(psutil.virtual_memory().available // _RAM_BESIDE_A_CARD)
+            each = min(_MOST_ON_A_CARD, -(-jobs // len(devices)), min(fed, fit) // len(devices))
         self._most_on_each, self._devices, self._guess = max(1, each), devices, guessed_memory(settings)
         self.most_at_once = self._most_on_each * len(devices)
         self._threads = threads or max(1, cores() // self.most_at_once)
@@ -60,6 +63,15 @@ class LocalBackend:
         self._slots: dict[str, _Slot] = {}
         self._alone: set[str] = set()
         self._lock, self._stopped = threading.Lock(), False
+        self._store: Path | None = None
+
+    @contextmanager
+    def preparing(self, jobs: Sequence[Job], cache: Path, progress: Progress) -> Iterator[None]:
+        """The decoded pictures may have the RAM that the jobs leave, since the temporary folder may be in RAM."""
+        of_a_job = _RAM_BESIDE_A_CARD if self._devices[0].name.startswith("cuda") else self._guess
+        room = psutil.virtual_memory().available - min(self.most_at_once, len(jobs)) * of_a_job
+        with decoded_store(jobs, cache, room, progress) as self._store:
+            yield
 
     def admit(self, job: Job) -> bool:
         for device in sorted(self._devices, key=lambda device: len(self._on(device))):
@@ -92,7 +104,7 @@ class LocalBackend:
         with self._lock:
             if self._stopped:
                 return {"error": "stopped"}
-            slot.process = WorkerProcess(job.folder, slot.device.name, self._threads)
+            slot.process = WorkerProcess(job.folder, slot.device.name, self._threads, self._store)
         return slot.process.follow(hear)
 
     def release(self, job: Job, failure: Event) -> str:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from leafdata.core.offline import switches
@@ -18,8 +19,8 @@ type Listener = Callable[[Event], None]
 
 
 class WorkerProcess:
-    def __init__(self, folder: JobFolder, device: str, threads: int) -> None:
-        arguments = [str(folder.path), device, str(threads), str(os.getpid())]
+    def __init__(self, folder: JobFolder, device: str, threads: int, store: Path | None = None) -> None:
+        arguments = [str(folder.path), device, str(threads), str(os.getpid()), str(store or "")]
         self._scratch = tempfile.TemporaryDirectory(prefix="leafdata-", ignore_cleanup_errors=True)
         with folder.log.open("ab") as log:
             self._process = subprocess.Popen(

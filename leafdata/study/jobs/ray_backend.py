@@ -6,8 +6,8 @@ import os
 import socket
 import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from itertools import batched
 from pathlib import Path
@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from leafdata.core.errors import LeafdataError, UsageError
 from leafdata.core.files import write_bytes
+from leafdata.core.progress import Progress
 from leafdata.core.words import counted
 from leafdata.detectors import registry
 from leafdata.detectors.builtin import YoloFile
@@ -91,6 +92,10 @@ class RayBackend:
         self._actor = ray.remote(num_cpus=self._threads, num_gpus=int(bool(with_gpus)))(RayActor)
         self.description = f"the {'GPUs' if with_gpus else 'CPUs'} of {counted(len(with_gpus or nodes), 'Ray node')}"
         self._admitted, self._tries, self._stopped = 0, Counter[str](), threading.Event()
+
+    def preparing(self, jobs: Sequence[Job], cache: Path, progress: Progress) -> AbstractContextManager[object]:
+        """Nodes share no disk, so each job decodes for itself."""
+        return nullcontext()
 
     def admit(self, job: Job) -> bool:
         fits = self._admitted < self.most_at_once

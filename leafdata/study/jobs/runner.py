@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -24,6 +25,9 @@ class Backend(Protocol):
     description: str
     most_at_once: int
 
+    def preparing(self, jobs: Sequence[Job], cache: Path, progress: Progress) -> AbstractContextManager[object]:
+        """Make what these jobs share, for as long as they run."""
+
     def admit(self, job: Job) -> bool:
         """Set room aside for the job, if there is any now."""
 
@@ -39,6 +43,11 @@ class Backend(Protocol):
 
 def run_jobs(jobs: Sequence[Job], backend: Backend, cache: Path, progress: Progress) -> dict[str, str]:
     """Run them all, and return the cause of each failure by the name of the job's folder."""
+    with backend.preparing(jobs, cache, progress):
+        return _run_all(jobs, backend, cache, progress)
+
+
+def _run_all(jobs: Sequence[Job], backend: Backend, cache: Path, progress: Progress) -> dict[str, str]:
     eta, waiting, failures = EtaTracker(jobs, progress), list(jobs), dict[str, str]()
     running: dict[Future[Event], Job] = {}
     with ThreadPoolExecutor(backend.most_at_once) as pool:

@@ -1,4 +1,4 @@
-"""Runs one job in a process of its own: `python -m leafdata.study.jobs.worker FOLDER DEVICE THREADS PARENT`.
+"""Runs one job in a process of its own: `python -m leafdata.study.jobs.worker FOLDER DEVICE THREADS PARENT [STORE]`.
 
 Standard output carries a line of JSON for each event. Everything that libraries print goes to standard error.
 """
@@ -12,21 +12,24 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from leafdata.core.boxes import CORNERS
+from leafdata.core.boxes import CORNERS, Floats
 from leafdata.core.errors import LeafdataError
-from leafdata.core.files import write_json
+from leafdata.core.files import visible_files, write_json
 from leafdata.core.processes import end_children, end_with
 from leafdata.detectors.base import Detector, Predictor, TrainContext
 from leafdata.detectors.devices import choose_device, memory_taken
 from leafdata.detectors.predict import predict_files
 from leafdata.metrics.average_precision import mean_average_precisions
 from leafdata.metrics.matching import match
+from leafdata.study.jobs.pictures import DecodedPictures
 from leafdata.study.jobs.process import Event, Listener
 from leafdata.study.jobs.spec import JobFolder, JobSpec, save_predictions
 
@@ -36,9 +39,10 @@ _SECONDS_TO_LEAVE = 10
 
 
 class Work:
-    def __init__(self, job: JobFolder, device: str, threads: int, tell: Listener) -> None:
+    def __init__(self, job: JobFolder, device: str, threads: int, tell: Listener, store: Path | None = None) -> None:
         self._job, self._device, self._threads, self._tell = job, device, threads, tell
         self._spec = JobSpec.model_validate_json(job.spec.read_bytes())
+        self._pictures = DecodedPictures(store)
         self._steps, self._epochs, self._last_event = 0, 0.0, 0.0
 
     def run(self) -> None:
@@ -49,14 +53,21 @@ class Work:
         )
         if not job.receipt.exists():
             self._train(detector)
-        paths = _pictures_in(job.to_predict)
-        found = predict_files(
-            detector.load(job.model, self._device, spec.most_boxes), paths, spec.settings, len(spec.classes)
-        )
+        paths = visible_files(job.to_predict)
+        found = self._predict(detector.load(job.model, self._device, spec.most_boxes), paths)
         save_predictions(
             job.predictions(spec.predictions),
             {path.stem: boxes for path, (boxes, _) in zip(paths, found, strict=True)},
         )
+
+    def _predict(self, predictor: Predictor, paths: list[Path]) -> Iterator[tuple[Floats, tuple[int, int]]]:
+        spec = self._spec
+        return predict_files(predictor, paths, spec.settings, len(spec.classes), self._pictures.load_with_size)
+
+    @cached_property
+    def _val(self) -> tuple[list[Path], pd.DataFrame]:
+        truth = pd.DataFrame(json.loads(self._job.val_truth.read_bytes()))
+        return visible_files(self._job.data / "val" / "images"), truth
 
     def _train(self, detector: Detector) -> None:
         job, spec, started = self._job, self._spec, time.monotonic()
@@ -75,6 +86,8 @@ class Work:
             most_boxes=spec.most_boxes,
             on_progress=self._progress,
             score=self._score_on_val,
+            load=self._pictures.load,
+            say=self._say,
         )
         facts = detector.train(context)
         versions = {name: version(name) for name in ("leafdata", "torch", "torchvision", "ultralytics")}
@@ -83,6 +96,10 @@ class Work:
         write_json(
             job.receipt, {"seconds": seconds, **facts, **run_on, "python": platform.python_version(), **versions}
         )
+
+    def _say(self, text: str) -> None:
+        print(text, flush=True)
+        self._tell({"said": text})
 
     def _progress(self, epochs: float) -> None:
         self._steps, self._epochs = self._steps + 1, float(epochs)
@@ -94,20 +111,14 @@ class Work:
             self._tell({"epochs": self._epochs, **memory})
 
     def _score_on_val(self, predictor: Predictor) -> dict[str, float]:
-        paths = _pictures_in(self._job.data / "val" / "images")
-        answers = predict_files(predictor, paths, self._spec.settings, len(self._spec.classes))
-        found = [boxes * (*size, *size, 1, 1) for boxes, size in answers]
+        paths, truth = self._val
+        found = [boxes * (*size, *size, 1, 1) for boxes, size in self._predict(predictor, paths)]
         predictions = pd.DataFrame(np.concatenate(found), columns=[*CORNERS, "score", "class"]).astype({"class": int})
         predictions["image_id"] = np.repeat([path.stem for path in paths], list(map(len, found)))
-        scores = mean_average_precisions(match(pd.DataFrame(json.loads(self._job.val_truth.read_bytes())), predictions))
+        scores = mean_average_precisions(match(truth, predictions))
         print(f"{time.strftime('%F %T')} epoch {self._epochs:g}: val {scores}", flush=True)
         self._tell({"score": scores["map50_95"]})
         return scores
-
-
-def _pictures_in(folder: Path) -> list[Path]:
-    """A file browser may have left hidden files of its own."""
-    return sorted(folder.glob("[!.]*"))
 
 
 def _failure_event(error: Exception) -> Event:
@@ -119,7 +130,7 @@ def _failure_event(error: Exception) -> Event:
     return {"error": ", ".join([cause, *getattr(error, "__notes__", ())])}
 
 
-def main(folder: str, device: str, threads: str, parent: str) -> int:
+def main(folder: str, device: str, threads: str, parent: str, store: str = "") -> int:
     end_with(int(parent))
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -128,7 +139,7 @@ def main(folder: str, device: str, threads: str, parent: str) -> int:
         print(json.dumps(event), file=channel)
 
     try:
-        Work(JobFolder(Path(folder)), device, int(threads), tell).run()
+        Work(JobFolder(Path(folder)), device, int(threads), tell, Path(store) if store else None).run()
     except Exception as error:  # noqa: BLE001  whatever a detector raises is this job's failure, not the study's
         tell(_failure_event(error))
         traceback.print_exc()

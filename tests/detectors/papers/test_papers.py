@@ -129,11 +129,11 @@ def test_losses_and_gradients_are_torchvisions(name, reference):
 @pytest.mark.parametrize("base", ["yolov8n", "yolov10n", "yolo26n"])
 def test_the_named_loss_is_the_one_that_trains(base):
     stock, wise = network(base), network(f"{base}+wiou")
-    assert len({each.loss(batch(), 0).item() for each in (stock, wise, network(f"{base}+eiou"))}) == 3
-    mean = wise.box_losses[0].mean_plain.item()
+    assert len({each.loss(batch()).item() for each in (stock, wise, network(f"{base}+eiou"))}) == 3
+    mean = wise.branch_losses[0].box_loss.mean_plain.item()
     assert 0.99 <= mean < 1
-    assert wise.loss(batch(boxes=0), 0).isfinite()
-    assert wise.box_losses[0].mean_plain.item() == mean
+    assert wise.loss(batch(boxes=0)).isfinite()
+    assert wise.branch_losses[0].box_loss.mean_plain.item() == mean
 
 
 @pytest.mark.parametrize("base", ["yolov5n", "yolov10n", "yolo11n", "yolo26n"])

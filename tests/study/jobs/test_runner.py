@@ -121,7 +121,7 @@ def test_a_crash_or_a_lack_of_memory_stops_no_other_job_and_is_not_hidden():
 
 def test_jobs_spread_over_cards_and_share_them_as_memory_allows(monkeypatch):
     class Process:
-        def __init__(self, folder, device, threads):
+        def __init__(self, folder, device, threads, store):
             placed.append(device)
 
         def follow(self, listener):
@@ -134,7 +134,7 @@ def test_jobs_spread_over_cards_and_share_them_as_memory_allows(monkeypatch):
         return taken
 
     monkeypatch.setattr(local, "cores", lambda: 32)
-    monkeypatch.setattr(local, "jobs_that_fit", lambda settings, threads: 99)
+    monkeypatch.setattr(local, "_RAM_BESIDE_A_CARD", 1)
     monkeypatch.setattr(local, "free_memory", lambda device: 24e9)
     monkeypatch.setattr(local, "WorkerProcess", Process)
     placed, backend = (

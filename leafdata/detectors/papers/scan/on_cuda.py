@@ -67,6 +67,10 @@ def backward(operands: Operands, starts: Tensor, output_gradient: Tensor) -> Ope
 
 # In the kernels `e` indexes channels, `n` states and `r` the rank; `of_x` is the gradient of x.
 
+# Not knowing the tensors to be aligned, Triton gives each thread one channel with all its states, and no thread waits for
+# another.
+_jit_by_channel = triton.jit(do_not_specialize_on_alignment=range(8))
+
 
 @triton.jit
 def _parameters(step_weight, step_bias, rates, e, n, r, channels, rank, states):
@@ -103,11 +107,16 @@ def _select(selection, row, inside, weight, bias, n, r, rank, states):
 
 
 @triton.jit
+def _decay(step, rate):
+    return tl.exp2(step * (rate * 1.4426950408889634))  # one instruction, where `exp` takes five
+
+
+@triton.jit
 def _of_chunk(array, rows, channels):
     return array + (tl.program_id(2).to(tl.int64) * tl.num_programs(0) + tl.program_id(0)) * rows * channels
 
 
-@triton.jit
+@_jit_by_channel
 def _hand_on(
     values, selection, step_weight, step_bias, rates, skip, driver, handed, steps,
     height: tl.constexpr, width: tl.constexpr, channels: tl.constexpr, rank: tl.constexpr, ranks: tl.constexpr,
@@ -121,9 +130,9 @@ def _hand_on(
         _drive, inputs, outputs, _raw, step = _select(selection, row, inside, weight, bias, n, r, rank, states)
         driven = tl.load(driver + pixel * channels + e, inside, 0.0)
         if backwards:
-            state = tl.exp(step * rate) * (state + outputs[:, None] * driven)
+            state = _decay(step, rate) * (state + outputs[:, None] * driven)
         else:
-            state = tl.exp(step * rate) * state + inputs[:, None] * (step * driven)
+            state = _decay(step, rate) * state + inputs[:, None] * (step * driven)
         step_sum += step
     tl.store(_of_chunk(handed, states, channels) + n[:, None] * channels + e, state)
     tl.store(_of_chunk(steps, 1, channels) + e, step_sum)
@@ -144,7 +153,7 @@ def _carry(
         state = tl.exp(tl.load(steps + chunk * channels + e) * rate) * state + own
 
 
-@triton.jit
+@_jit_by_channel
 def _forward(
     values, selection, step_weight, step_bias, rates, skip, starts, results,
     height: tl.constexpr, width: tl.constexpr, channels: tl.constexpr, rank: tl.constexpr, ranks: tl.constexpr,
@@ -158,7 +167,7 @@ def _forward(
         pixel, row, apart, inside = _locate(t, height, width, length)
         _drive, inputs, outputs, _raw, step = _select(selection, row, inside, weight, bias, n, r, rank, states)
         value = tl.load(values + pixel * channels + e)
-        state = tl.exp(step * rate) * state + inputs[:, None] * (step * value)
+        state = _decay(step, rate) * state + inputs[:, None] * (step * value)
         tl.store(results + apart * channels + e, tl.sum(outputs[:, None] * state, 0) + direct * value, inside)
 
 
@@ -186,7 +195,7 @@ def _backward(
         _drive, inputs, outputs, _raw, step = _select(selection, row, inside, weight, bias, n, r, rank, states)
         tl.store(of_values + apart * channels + e, tl.sum(asked * rate, 0), inside)  # parked for the second sweep
         of_rate -= asked * step
-        state = tl.exp(step * rate) * state + inputs[:, None] * (step * tl.load(values + pixel * channels + e))
+        state = _decay(step, rate) * state + inputs[:, None] * (step * tl.load(values + pixel * channels + e))
         weighed = state * tl.load(of_output + pixel * channels + e, inside, 0.0)
         tl.store(of_selection + row * features + rank + states + n, tl.sum(weighed, 1), inside)
         asked += outputs[:, None] * weighed
@@ -214,7 +223,7 @@ def _backward(
         of_weight += drive[:, None] * of_raw
         of_bias += of_raw
         of_direct += of_result * value
-        of_state *= tl.exp(step * rate)
+        of_state *= _decay(step, rate)
     own = _of_chunk(of_parameters, rank + states + 2, channels) + e
     tl.store(own[None, :] + r[:, None] * channels, of_weight, r[:, None] < rank)
     tl.store(own + rank * channels, of_bias)
