@@ -22,6 +22,7 @@ from leafdata.api._planning import PlannedStudy, plan_scoring, plan_training, wh
 from leafdata.api.report import EvaluateResult, Plan, ReportOptions, checked, report_on, results_folder
 from leafdata.api.score import Protocol
 from leafdata.core.errors import UsageError
+from leafdata.core.parallel import importing
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import Recipe
 from leafdata.core.words import counted, listed
@@ -198,7 +199,8 @@ def _run(
         for parts in {job.fold: job.parts for job in pending}.values():
             for part in parts.values():
                 at_size(part, recipe.train.imgsz, store.cache, progress)
-        failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
+        with importing(costs.needed_modules(pending)):
+            failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
     fields: dict[str, Any] = {

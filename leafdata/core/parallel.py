@@ -1,9 +1,11 @@
 """Spreads work on pictures over the cores. Threads are enough for decoding, hashing and writing."""
 
+import importlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from itertools import batched, islice
 
@@ -37,6 +39,15 @@ def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], t
     """As `in_threads`, for a stream of items whose results are large."""
     with ThreadPoolExecutor(threads) as pool:
         yield from _in_order(pool, (partial(_each, work, [item]) for item in items), threads + 1)
+
+
+@contextmanager
+def importing(modules: Sequence[str]) -> Iterator[None]:
+    """Import them in the background, for a block that mostly waits. A failure shows when they are really imported."""
+    with ThreadPoolExecutor(1) as pool:
+        for name in modules:
+            pool.submit(importlib.import_module, name)
+        yield
 
 
 def in_processes[Item, Result](

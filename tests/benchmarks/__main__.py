@@ -1,20 +1,28 @@
 """Prints the tables of docs/benchmarks.md. From `tests/`: `python -m benchmarks [NAME...]`.
 
-With no name it runs all that need no GPU. `gpu` runs the tests and the benchmarks that do.
+With no name it runs all that need no GPU. `gpu` and `gpu_study` need one.
 """
 
 import signal
 import sys
 
-from benchmarks import commands, jobs, labels, scoring, training
+from benchmarks import commands, engine, jobs, labels, scoring, steps, training
 from benchmarks.timing import print_header
 
 WITH_OWN_TABLE = [commands.commands, commands.without_photos]
 ON_CPU = [
     *(jobs.ingest, jobs.check, jobs.dedupe, jobs.augment, jobs.scale, jobs.recall, scoring.score, scoring.compare),
-    *(training.seeds, training.train, training.train_large, training.steps, labels.planted, *WITH_OWN_TABLE),
+    *(
+        training.seeds,
+        training.train,
+        training.train_large,
+        steps.steps,
+        engine.engine,
+        labels.planted,
+        *WITH_OWN_TABLE,
+    ),
 ]
-BENCHMARKS = {job.__name__: job for job in (*ON_CPU, training.gpu)}
+BENCHMARKS = {job.__name__: job for job in (*ON_CPU, engine.gpu, training.gpu_study)}
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # in the background, `app` would inherit an ignored Ctrl-C
 chosen = [BENCHMARKS[name] for name in sys.argv[1:]] or ON_CPU

@@ -109,6 +109,7 @@ def stock_ultralytics(settings, device, *runs):
         Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), USER_CONFIG_DIR / "Arial.ttf"
     )  # or it downloads one
     same = {"augmentations": [], "plots": False, "device": device, "amp": False if device == "cpu" else "bf16"}
+    same["workers"] = min(8, os.process_cpu_count())  # it would count cores that it may not use
     for dataset, _, seed in (run.rpartition(":") for run in runs):
         model, data = YOLO("yolov8n.yaml"), f"{dataset}/data.yaml"
         model.train(data=data, seed=int(seed), save_dir=f"stock-{dataset}-{seed}", **json.loads(settings), **same)

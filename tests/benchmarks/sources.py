@@ -127,3 +127,8 @@ def coco_predictions(images=5000, detections=100, classes=80):
             scores = (random.random(len(near)) ** np.where(aimed, 1, 6)).round(5)
             (folder / f"{model}.json").write_text(json.dumps(entries(owners[near], names, said, score=scores)))
     return root
+
+
+def for_a_card():
+    """A machine without a network may have been sent only the smaller set."""
+    return next(path for name in ("roboflow-apple", "roboflow-spots") if (path := real_data() / name).exists())

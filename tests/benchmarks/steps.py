@@ -1,61 +1,66 @@
-"""What one training step and one prediction cost: `python -m benchmarks.steps MODEL SIDE BATCH DEVICE PRECISION`."""
+"""What CM-YOLO costs beside YOLOv8n. Each is measured by `python -m benchmarks.steps MODEL SIDE BATCH DEVICE PRECISION`."""
 
 import json
 import resource
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
-import torch
-
-from leafdata.core.recipe import Training
-from leafdata.detectors import registry
 
 
-def seconds_for(work, device, runs):
-    def once():
-        started = time.perf_counter()
-        work()
-        if device != "cpu":
-            torch.cuda.synchronize()
-        return time.perf_counter() - started
+def steps():
+    for side in (320, 640):
+        for precision in ("best", "float32"):
+            print_steps(side, 16, "cpu", precision)
 
-    return min(once() for _ in range(runs))
+
+def print_steps(side, batch, device, precision):
+    def measured(model):
+        command = [sys.executable, "-m", "benchmarks.steps", model, str(side), str(batch), device, precision]
+        done = subprocess.run(command, cwd=Path(__file__).parents[1], check=True, stdout=subprocess.PIPE)
+        return json.loads(done.stdout.splitlines()[-1])
+
+    base, ours = measured("yolov8n"), measured("cm-yolo")
+    ratios = (
+        f"{name} {ours[name]:.4g} against {base[name]:.4g} ({ours[name] / base[name]:.2f}x)" for name in list(ours)[1:]
+    )
+    print(
+        f"    cm-yolo against yolov8n, batch {batch} at {side} px, {ours['precision']}: {'; '.join(ratios)}", flush=True
+    )
 
 
 def measure(model, side, batch, device, precision):
-    configuration = registry.find(model).configuration(5, side)
-    from leafdata.detectors.networks import factory
+    import torch
+    from helpers.networks import crowded_batch, network
+
+    from leafdata.core.recipe import Training
+    from leafdata.detectors.networks.base import Batch, as_input
     from leafdata.detectors.training.optimiser import Optimiser
     from leafdata.detectors.training.precision import use_best_precision
+    from leafdata.detectors.training.step import quickest_step
 
-    def built():
-        return factory.build(configuration).on(device)
+    before, made = psutil.Process().memory_info().rss, network(model, 5, side).on(device)
+    precision = use_best_precision(made, device) if precision == "best" else precision
+    optimiser, (images, boxes) = (
+        Optimiser(made, Training(batch=batch, nbs=batch), 100),
+        crowded_batch([4] * batch, side),
+    )
+    given = Batch(as_input(255 * images, device), boxes.to(device))
+    step, one = quickest_step(made, given, {batch}, print), torch.ones((), device=device)
 
-    before, network = psutil.Process().memory_info().rss, built()
-    precision = use_best_precision(network, device) if precision == "best" else precision
-    optimiser = Optimiser(network, Training(batch=batch, nbs=batch), 100)
-    given = {
-        "img": torch.rand(batch, 3, side, side, device=device).contiguous(memory_format=torch.channels_last),
-        "batch_idx": torch.arange(batch, device=device).repeat_interleave(4).float(),
-        "cls": torch.zeros(4 * batch, 1, device=device),
-        "bboxes": torch.rand(4 * batch, 4, device=device) * 0.3 + 0.2,
-    }
-
-    def step():
-        network.loss(given, 0).backward()
+    def seconds():
+        started = time.perf_counter()
+        loss = step(given, one)
         optimiser.after_batch(0, 0)
+        float(loss)  # which waits for a card
+        return time.perf_counter() - started
 
-    runs = 4 if device == "cpu" else 30
-    figures = {"precision": precision, "step": seconds_for(step, device, runs)}
+    figures = {"precision": precision, "ms a step": 1000 * min(seconds() for _ in range(4 if device == "cpu" else 30))}
     if device == "cpu":
         return figures | {"megabytes": (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / 2**20}
-    figures["megabytes"] = torch.cuda.max_memory_reserved() / 2**20
-    trained = built().for_prediction()
-    with torch.inference_mode():
-        for size in (1, batch):
-            figures[f"fps{size}"] = size / seconds_for(lambda size=size: trained(given["img"][:size]), device, runs)
-    return figures
+    return figures | {"megabytes": torch.cuda.max_memory_reserved() / 2**20}
 
 
 if __name__ == "__main__":

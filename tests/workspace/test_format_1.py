@@ -16,6 +16,7 @@ from helpers.datasets import by_path, field, run, snapshot
 from helpers.studies import Page
 
 import leafdata
+from leafdata.detectors import revisions
 
 WORKSPACE, EXPECTED = Path("leafdata-workspace"), Path("expected")
 SMALL = {"imgsz": 64, "batch": 4, "device": "cpu"}
@@ -59,8 +60,10 @@ def test_its_photos_labels_decisions_and_split_are_as_they_were(said):
     assert leafdata.export("pictures", "yolo").images == {"train": 18, "val": 3, "test": 3}
 
 
-def test_its_studies_give_the_same_scores_and_its_hold_out_jobs_are_reused():
+def test_its_studies_give_the_same_scores_and_only_changed_code_trains_its_hold_out_jobs_again(monkeypatch):
     before = snapshot(WORKSPACE / "runs/jobs")
+    assert len(leafdata.evaluate(["yolov8n", "cm-yolo"], epochs=1, dry_run=True, **SMALL).plan.to_run) == 2
+    monkeypatch.setattr(revisions, "revisions", lambda parts: dict.fromkeys(parts, ""))
     assert leafdata.evaluate(["yolov8n", "cm-yolo"], epochs=1, dry_run=True, **SMALL).plan.to_run == []
     name = leafdata.runs().runs.query("scored_on == '2 folds'")["name"].item()
     study = leafdata.rebuild_report(name, by="plot", out="results")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from leafdata.core import images
 from leafdata.core.progress import Progress
+from leafdata.detectors import registry
 from leafdata.detectors.devices import Device, choose_device
 from leafdata.detectors.speed import speed_of
 from leafdata.study.jobs.plan import Job
@@ -20,6 +21,11 @@ def earlier_costs(runs: Path, jobs: Sequence[Job]) -> dict[str, CostRecord] | No
         if record.costs and own == {(job.model, job.folder) for job in record.jobs if not job.failure}:
             return record.costs
     return None
+
+
+def needed_modules(jobs: Sequence[Job]) -> list[str]:
+    """What timing their models will spend seconds on importing."""
+    return ["torchvision"] if any(registry.lookup(job.spec.model) for job in jobs if not job.spec.code) else []
 
 
 def measure_costs(

@@ -17,18 +17,23 @@ from leafdata.study.jobs.spec import JobFolder
 type Event = dict[str, Any]
 type Listener = Callable[[Event], None]
 
+# Or glibc hands each step's large tensors back to the system, and the next step has to fault them in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+
 
 class WorkerProcess:
     def __init__(self, folder: JobFolder, device: str, threads: int, store: Path | None = None) -> None:
         arguments = [str(folder.path), device, str(threads), str(os.getpid()), str(store or "")]
         self._scratch = tempfile.TemporaryDirectory(prefix="leafdata-", ignore_cleanup_errors=True)
+        environment = os.environ | switches(self._scratch.name) | {"OMP_NUM_THREADS": str(threads), "PYTHONUTF8": "1"}
+        environment |= _KEEP_FREED_MEMORY if device == "cpu" else {}
         with folder.log.open("ab") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "leafdata.study.jobs.worker", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=os.environ | switches(self._scratch.name) | {"OMP_NUM_THREADS": str(threads), "PYTHONUTF8": "1"},
+                env=environment,
             )
 
     def follow(self, listener: Listener) -> Event:

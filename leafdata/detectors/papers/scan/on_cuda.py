@@ -67,8 +67,8 @@ def backward(operands: Operands, starts: Tensor, output_gradient: Tensor) -> Ope
 
 # In the kernels `e` indexes channels, `n` states and `r` the rank; `of_x` is the gradient of x.
 
-# Not knowing the tensors to be aligned, Triton gives each thread one channel with all its states, and no thread waits for
-# another.
+# If it may not count on aligned tensors, Triton gives each thread one channel with all its states. Then no thread waits
+# for another.
 _jit_by_channel = triton.jit(do_not_specialize_on_alignment=range(8))
 
 
