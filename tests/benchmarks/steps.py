@@ -1,4 +1,4 @@
-"""What CM-YOLO costs beside YOLOv8n. Each is measured by `python -m benchmarks.steps MODEL SIDE BATCH DEVICE PRECISION`."""
+"""A training step of CM-YOLO beside one of YOLOv8n, each measured in a process of its own."""
 
 import json
 import resource

@@ -12,6 +12,7 @@ from helpers.networks import batch, network, stock_checkpoint, train_context
 from leafdata import LeafdataError
 from leafdata.detectors import pretrained, registry
 from leafdata.detectors.networks import export, factory
+from leafdata.detectors.networks.base import Batch
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.networks.inference import NetworkPredictor
 from leafdata.detectors.yolo_spec import FAMILY_OF
@@ -50,10 +51,10 @@ def calibrated(name):
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
     pictures = [np.asarray(texture(seed, (128, 96))) for seed in range(12)]  # with fewer, rounding errors are amplified
-    loss = made.loss(batch()._replace(images=NetworkPredictor(made, "cpu", 300).squared(pictures)[0]))
+    loss = made.loss(Batch(NetworkPredictor(made, "cpu", 300).squared(pictures)[0], batch().boxes.repeat(6, 1, 1)))
     loss.backward()
     assert all(each.grad.isfinite().all() for each in made.parameters() if each.grad is not None)
-    factory.save(made, Path())
+    factory.save(made, made.inner.state_dict(), Path())
     return registry.find(name).load(Path(), "cpu", 300)
 
 
@@ -112,10 +113,10 @@ def test_pretrained_detr_is_the_published_model():
         file = registry.find("detr").pretrained_weights()
     except LeafdataError as error:
         pytest.skip(str(error))
-    made, pixels = network("detr", classes=91), batch()["img"]
+    made, pixels = network("detr", classes=91), batch().images
     assert factory.start_from(made, file) > 0.998
     theirs = DetrForObjectDetection.from_pretrained(file.parent).eval()((pixels - made.mean) / made.spread)
-    factory.save(made, Path())
+    factory.save(made, made.inner.state_dict(), Path())
     for each in (made.eval(), factory.load(Path()).eval()):
         torch.testing.assert_close(
             each(pixels)[..., 4], theirs.logits.softmax(-1)[..., :-1].amax(-1), atol=1e-4, rtol=1e-3

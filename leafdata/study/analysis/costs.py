@@ -5,7 +5,6 @@ from pathlib import Path
 
 from leafdata.core import images
 from leafdata.core.progress import Progress
-from leafdata.detectors import registry
 from leafdata.detectors.devices import Device, choose_device
 from leafdata.detectors.speed import speed_of
 from leafdata.study.jobs.plan import Job
@@ -24,8 +23,8 @@ def earlier_costs(runs: Path, jobs: Sequence[Job]) -> dict[str, CostRecord] | No
 
 
 def needed_modules(jobs: Sequence[Job]) -> list[str]:
-    """What timing their models will spend seconds on importing."""
-    return ["torchvision"] if any(registry.lookup(job.spec.model) for job in jobs if not job.spec.code) else []
+    """What timing the built-in models among them will spend seconds on importing."""
+    return ["torchvision"] if any(not job.spec.code for job in jobs) else []
 
 
 def measure_costs(
