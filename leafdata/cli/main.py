@@ -1,5 +1,6 @@
 """The `leafdata` command. Nothing heavy is imported until a command runs."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -36,3 +37,4 @@ def _before_any_command(
     debug: Annotated[bool, typer.Option("--debug", hidden=True)] = False,
 ) -> None:
     context.obj = debug
+    os.environ.pop("MPLBACKEND", None)  # a notebook names one of its own, and Matplotlib fails if that is not installed

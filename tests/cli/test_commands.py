@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import typing
@@ -173,3 +174,10 @@ def test_every_result_has_a_summary():
         result = typing.get_type_hints(function)["return"]
         results |= set(typing.get_args(result)) if isinstance(result, typing.Union) else {result}
     assert {each.__name__ for each in results} == set(output.SUMMARIES)
+
+
+@pytest.mark.slow
+def test_a_report_is_drawn_under_a_notebook_whose_plotting_backend_is_not_installed(finished):
+    command = [sys.executable, "-m", "leafdata", "report"]
+    done = subprocess.run(command, env=os.environ | {"MPLBACKEND": "of_the_host"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

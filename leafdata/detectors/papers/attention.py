@@ -1,7 +1,9 @@
 """The attentions that the papers use and compare. Each keeps its input's shape."""
 
+import functools
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,15 +29,29 @@ class MSDA(nn.Module):
         self.project = nn.Conv2d(width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        queries, keys, values = (part.chunk(len(self._DILATIONS), 1) for part in self.qkv(x).chunk(3, 1))
-        attended = [self._attend(*heads) for heads in zip(queries, keys, values, self._DILATIONS, strict=True)]
-        return torch.add(x, self.project(torch.cat(attended, 1)))
+        (pictures, width, height, across), spacings, reach = x.shape, len(self._DILATIONS), max(self._DILATIONS)
+        pixels, head_width = self.qkv(x).permute(0, 2, 3, 1), width // (spacings * self._HEADS_EACH)
+        by_head = (pictures, height * across, -1, spacings * self._HEADS_EACH, head_width)
+        padded = functional.pad(pixels[..., width:], (0, 0, reach, reach, reach, reach))
+        rows = _rows_around(int(height), int(across), self._DILATIONS, x.device)
+        keys, values = (
+            padded.reshape(pictures, -1, width // spacings).index_select(1, each).reshape(by_head) for each in rows
+        )
+        weights = ((pixels[..., :width].reshape(by_head) * keys).sum(4, keepdim=True) * head_width**-0.5).softmax(2)
+        attended = torch.sum(weights * values, 2).reshape(pictures, height, across, width)
+        return torch.add(x, self.project(attended.permute(0, 3, 1, 2)))
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, dilation: int) -> Tensor:
-        by_head = (len(queries), self._HEADS_EACH, queries.shape[1] // self._HEADS_EACH, -1, queries.shape[2:].numel())
-        keys, values = (functional.unfold(each, 3, dilation, dilation).reshape(by_head) for each in (keys, values))
-        weights = ((queries.reshape(by_head) * keys).sum(2, keepdim=True) * by_head[2] ** -0.5).softmax(3)
-        return torch.sum(weights * values, 3).reshape(queries.shape)
+
+@functools.cache
+@torch.inference_mode(False)  # or a training could not use what a prediction left
+def _rows_around(height: int, width: int, dilations: tuple[int, ...], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Where the keys and the values lie for each pixel, neighbour and spacing, in a padded map's rows of channels."""
+    reach, spacings = max(dilations), len(dilations)
+    y, x, down, across, spacing = np.ix_(range(height), range(width), (-1, 0, 1), (-1, 0, 1), range(spacings))
+    step = np.array(dilations)[spacing]
+    pixel = (y + reach + down * step) * (width + 2 * reach) + x + reach + across * step
+    keys = torch.from_numpy((2 * spacings * pixel + spacing).ravel()).to(device)
+    return keys, keys + spacings
 
 
 class EMA(nn.Module):
