@@ -56,16 +56,14 @@ def by_ultralytics(draws, view, labels, monkeypatch):
     (cos, sin, x), (_, _, y) = draws.warps[view]
     numbers = iter([0, 0, np.degrees(np.arctan2(sin, cos)), np.hypot(cos, sin), 0, 0, x / SIDE, y / SIDE])
     monkeypatch.setattr(random, "uniform", lambda *_: next(numbers))
+    monkeypatch.setattr(random, "random", lambda: 1)
     return augment.RandomPerspective(size=(SIDE, SIDE))(sample)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_boxes_and_pixels_are_ultralytics_for_the_same_draws(seed, monkeypatch):
     draws, plan = planned(seed, **PLAIN | {"mosaic": 0.7, "degrees": 20, "scale": 0.5, "translate": 0.1})
-    # Ultralytics moves pixels by the matrix of the boxes, which is up to half a pixel out.
-    shifted = plan.warps.copy()
-    shifted[..., 2] -= (shifted[..., :2].sum(2) - 1) / 2
-    pixels = render.on_cpu(plan._replace(warps=shifted), PICTURES, SIDE)
+    pixels = render.on_cpu(plan, PICTURES, SIDE)
     for view, rows in enumerate(plan.boxes):
         theirs = by_ultralytics(draws, view, some_labels(seed), monkeypatch)
         np.testing.assert_allclose(rows[rows[:, 2] > 0], np.c_[theirs["instances"].bboxes, theirs["cls"]], atol=1e-3)
@@ -113,6 +111,7 @@ def test_draws_follow_the_settings_and_the_last_epochs_mix_nothing():
     ]
     np.testing.assert_allclose(shares, [0.6, 0.4, 0.2, 0.7], atol=0.03)
     scales = np.abs(np.linalg.det(draws.warps[..., :2])) ** 0.5
+    assert (scales == 1).mean() == pytest.approx(0.25, abs=0.03)
     spans = [(each.min(), each.max()) for each in (scales, draws.warps[..., 2] / SIDE, draws.centres / SIDE)]
     np.testing.assert_allclose(spans, [(0.5, 1.5), (0.4, 0.6), (0.5, 1.5)], atol=0.02)
     np.testing.assert_allclose([plan.gains.min(0), plan.gains.max(0)], [[-0.2, 0.3, 0.6], [0.2, 1.7, 1.4]], atol=0.01)

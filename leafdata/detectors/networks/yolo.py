@@ -111,7 +111,8 @@ class Yolo(_Ultralytics):
             multi_label=True,
             max_det=self._most_boxes,
             end2end=self.inner.end2end,
-            max_time_img=math.inf,  # past its time limit it leaves the rest of the batch without boxes
+            max_time_img=math.inf,  # or it logs a warning
+            host=True,
         )
         return kept
 

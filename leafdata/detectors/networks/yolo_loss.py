@@ -18,11 +18,11 @@ _PAIRS_AT_ONCE = 2**24  # of a true box and an anchor, which take some 60 bytes 
 class _DenseAssigner(TaskAlignedAssigner):  # type: ignore[misc]
     """It measures every pair, where Ultralytics' first finds out which are needed."""
 
-    def select_candidates_in_gts(self, anchors: Tensor, boxes: Tensor, is_box: Tensor) -> Tensor:
-        low, high = boxes[:, :, None].chunk(2, -1)
-        middle, reach = (low + high) / 2, (high - low).clamp(min=self.stride_val) / 2
-        (left, top), (right, bottom), (x, y) = (each.unbind(-1) for each in (middle - reach, middle + reach, anchors))
-        return (x > left) & (x < right) & (y > top) & (y < bottom)
+    def forward(self, scores: Tensor, predicted: Tensor, anchors: Tensor, *truth_and_strides: Tensor) -> Any:
+        """Ultralytics' would count the boxes of a crowded batch, to cut it into pieces."""
+        classes, boxes, is_box, self.anc_strides = truth_and_strides
+        self.bs, self.n_max_boxes = boxes.shape[:2]
+        return self._forward(scores, predicted, anchors, classes, boxes, is_box)
 
     def get_box_metrics(
         self, scores: Tensor, predicted: Tensor, classes: Tensor, boxes: Tensor, inside: Tensor
@@ -38,7 +38,14 @@ class DetectionLoss(nn.Module):
     def __init__(self, head: Any, box_loss: str | None, best: int, kept: int | None = None) -> None:
         super().__init__()
         self._strides, self._bins, self._best = head.stride.tolist(), head.reg_max, best
-        settings = {"topk": best, "topk2": kept, "num_classes": head.nc, "alpha": 0.5, "beta": 6.0}
+        settings = {
+            "topk": best,
+            "topk2": kept,
+            "num_classes": head.nc,
+            "alpha": 0.5,
+            "beta": 6.0,
+            "reg_max": self._bins,
+        }
         self._sparse, self._dense = (
             kind(stride=self._strides, **settings) for kind in (TaskAlignedAssigner, _DenseAssigner)
         )
@@ -51,7 +58,9 @@ class DetectionLoss(nn.Module):
         logits, bins = output["scores"].transpose(1, 2), output["boxes"].unflatten(1, (4, -1))
         with torch.no_grad():
             predicted = dist2bbox(self._distances(bins).transpose(1, 2), anchors, xywh=False) * strides
-            targets, scores, is_object = self._assigned(logits.sigmoid(), predicted, anchors * strides, boxes)
+            targets, scores, is_object = self._assigned(
+                logits.sigmoid(), predicted, boxes, anchors * strides, strides[:, 0]
+            )
             # No more anchors than these can have an object. Any of them that has none gets no weight.
             most = min(len(anchors), boxes.shape[1] * self._best)
             chosen = is_object.float().topk(most, sorted=False).indices
@@ -76,16 +85,16 @@ class DetectionLoss(nn.Module):
             return bins[:, :, 0]
         return (bins.softmax(2) * torch.arange(self._bins, device=bins.device)[:, None]).sum(2)
 
-    def _assigned(self, scores: Tensor, predicted: Tensor, anchors: Tensor, boxes: Tensor) -> list[Tensor]:
+    def _assigned(
+        self, scores: Tensor, predicted: Tensor, boxes: Tensor, anchors: Tensor, strides: Tensor
+    ) -> list[Tensor]:
         """For each anchor its true box, its target for each class, and whether it has an object."""
         assigner = self._dense if boxes.is_cuda else self._sparse
         pictures = max(1, _PAIRS_AT_ONCE // (boxes.shape[1] * len(anchors)))
-        pieces = [
-            assigner(own_scores, own_boxes, anchors, true[..., 4:], true[..., :4].contiguous(), true[..., 2:3] > 0)[1:4]
-            for own_scores, own_boxes, true in zip(
-                scores.split(pictures), predicted.split(pictures), boxes.split(pictures), strict=True
-            )
-        ]
+        pieces = []
+        for *own, true in zip(scores.split(pictures), predicted.split(pictures), boxes.split(pictures), strict=True):
+            classes, corners, is_box = true[..., 4:], true[..., :4].contiguous(), true[..., 2:3] > 0
+            pieces.append(assigner(*own, anchors, classes, corners, is_box, strides)[1:4])
         return [torch.cat(each) for each in zip(*pieces, strict=True)]
 
     def _of_boxes(self, predicted: Tensor, targets: Tensor, is_object: Tensor, anchors: Tensor) -> Tensor:

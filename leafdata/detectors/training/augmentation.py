@@ -18,8 +18,8 @@ type Integers = NDArray[np.int64]
 NO_PICTURE = -1
 _LIES_BEFORE_CENTRE = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])  # in x and y, for each place of a mosaic
 _MIXUP_BETA = 32
-# A box is dropped if it ends up this thin or long, or with no more than this share of it in sight.
-_LEAST_PIXELS, _MOST_ASPECT, _LEAST_IN_SIGHT = 2, 100, 0.1
+_SHARE_KEPT_SHARP = 0.25  # of the views. They are only shifted, by whole pixels, so that nothing blurs them.
+_LEAST_PIXELS, _LEAST_IN_SIGHT = 2, 0.1  # a box is dropped if it ends up this thin, or with only this share in sight
 
 
 class Draws(NamedTuple):
@@ -56,7 +56,8 @@ def draw(chosen: Integers, pictures: int, settings: Training, epoch: int, random
     def within(limit: float | Sequence[float], *shape: int) -> Floats:
         return random.uniform(-1, 1, shape) * np.asarray(limit)
 
-    angle, scale = np.radians(within(settings.degrees, views)), 1 + within(settings.scale, views)
+    change = within([settings.degrees, settings.scale], views, 2) * (random.random((views, 1)) >= _SHARE_KEPT_SHARP)
+    angle, scale = np.radians(change[:, 0]), 1 + change[:, 1]
     cos, sin, shift = scale * np.cos(angle), scale * np.sin(angle), side * within(settings.translate, 2, views)
     warps = np.array([[cos, sin, shift[0]], [-sin, cos, shift[1]]]).transpose(2, 0, 1)
     warps[random.random((views, 2)) < [settings.fliplr, settings.flipud]] *= -1
@@ -78,8 +79,8 @@ def plan(draws: Draws, sizes: Mapping[int, Sequence[int]], labels: Sequence[Floa
     size = np.array([sizes[each] for each in picture.tolist()])
     origin = (draws.centres[view] - _LIES_BEFORE_CENTRE[place] * size) * is_mosaic[view]
     pastes = np.column_stack([view, picture, origin, np.hstack([origin, origin + size]).clip(0, 2 * side)])
-    warps = draws.warps.copy()
-    warps[..., 2] -= np.matvec(warps[..., :2], np.where(is_mosaic, side, size[place == 0] / 2))
+    warps, middle = draws.warps.copy(), np.where(is_mosaic, side, size[place == 0] / 2)
+    warps[..., 2] = np.round(warps[..., 2] - middle) + middle - np.matvec(warps[..., :2], middle)
 
     own = [labels[each] for each in picture.tolist()]
     rows, paste = np.concatenate(own), np.arange(len(own)).repeat(list(map(len, own)))
@@ -96,9 +97,8 @@ def _warped(boxes: Floats, warps: Floats, side: int) -> tuple[Floats, NDArray[np
     linear, size = warps[..., :2], boxes[:, 2:] - boxes[:, :2]
     middle, reach = np.matvec(linear, boxes[:, :2] + size / 2) + warps[..., 2], np.matvec(np.abs(linear), size / 2)
     moved = np.hstack([middle - reach, middle + reach]).clip(0, side)
-    short, long = np.sort(moved[:, 2:] - moved[:, :2]).T
-    whole = size.prod(1) * np.square(linear[:, 0]).sum(1)
-    return moved, (short > _LEAST_PIXELS) & (long < _MOST_ASPECT * short) & (short * long > _LEAST_IN_SIGHT * whole)
+    in_sight, whole = moved[:, 2:] - moved[:, :2], size.prod(1) * np.square(linear[:, 0]).sum(1)
+    return moved, (whole > 0) & (in_sight.min(1) > _LEAST_PIXELS) & (in_sight.prod(1) > _LEAST_IN_SIGHT * whole)
 
 
 def _padded(rows: Floats, sample: Integers, samples: int) -> NDArray[np.float32]:
