@@ -14,6 +14,8 @@ from leafdata.core.offline import switches
 from leafdata.study.record import stored_studies
 
 os.environ.update(switches())  # tests also import the libraries themselves
+if patience := os.environ.get("HF_HUB_ETAG_TIMEOUT"):  # its client fails on more than 2**31 ms
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(patience), 2_000_000))
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # or threads that spin as they wait slow tests side by side tenfold
 # Run in the background, a shell has Ctrl-C ignored, and commands that the tests start would inherit that.

@@ -105,6 +105,7 @@ def test_a_whole_job_with_a_resumption(name, bits, way, monkeypatch):
         assert np.isfinite(np.concatenate(predictor(pictures))).all()
         return {"map50_95": 0.0}
 
+    monkeypatch.setattr("leafdata.detectors.training.optimiser._LEAST_STEPS", 1)  # so that gradients await a step
     monkeypatch.setattr(precision, "best_precision", lambda _: bits)
     detector, pictures = registry.find(name), [np.asarray(texture(1, (64, 48)))] * 2
     context = replace(train_context("model", epochs=2, nbs=12, warmup_epochs=0, lr0=1e-4), device=CARD, score=score)

@@ -6,7 +6,7 @@ from helpers.networks import as_ultralytics, network, train_context
 
 from leafdata.core.recipe import Training
 from leafdata.detectors import registry
-from leafdata.detectors.training import precision
+from leafdata.detectors.training import optimiser, precision
 from leafdata.detectors.training.dataloader import TrainLoader
 from leafdata.detectors.training.optimiser import Optimiser
 
@@ -18,7 +18,9 @@ def weights(folder):
 
 
 @pytest.mark.parametrize("name", ["yolo-sew", "ssdlite"])
-def test_a_seed_gives_the_same_weights_twice_even_if_interrupted(name):
+def test_a_seed_gives_the_same_weights_twice_even_if_interrupted(name, monkeypatch):
+    monkeypatch.setattr(optimiser, "_LEAST_STEPS", 1)
+
     def interrupt(epochs):
         if epochs > 1.2:
             raise KeyboardInterrupt
@@ -52,8 +54,8 @@ def test_val_alone_picks_the_epoch_and_ends_the_training():
     torch.testing.assert_close(weights("patient"), weights("hasty"), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("optimizer", ["SGD", "AdamW"])
-def test_steps_are_those_of_ultralytics_own_trainer(optimizer, monkeypatch):
+@pytest.mark.parametrize(("optimizer", "as_if_long"), [("SGD", True), ("AdamW", False)])
+def test_steps_are_those_of_ultralytics_own_trainer(optimizer, as_if_long, monkeypatch):
     """Both learn from the same batches in float32, and must end with the same averaged weights."""
     from ultralytics.models.yolo.detect import DetectionTrainer
 
@@ -68,6 +70,8 @@ def test_steps_are_those_of_ultralytics_own_trainer(optimizer, monkeypatch):
     }
     given = train_context("ours", cos_lr=True, **settings)
     monkeypatch.setattr(precision, "has_bfloat16", lambda device: False)
+    if as_if_long:  # only then are batches added up
+        monkeypatch.setattr(optimiser, "_LEAST_STEPS", 1)
     registry.find("yolov8n").train(given)
     batches = TrainLoader(given).batches(0)
 
@@ -79,6 +83,10 @@ def test_steps_are_those_of_ultralytics_own_trainer(optimizer, monkeypatch):
 
         def get_model(self, **_):
             return network("yolov8n").on("cpu").inner
+
+        def _build_train_pipeline(self):
+            super()._build_train_pipeline()
+            self.accumulate = 2 if as_if_long else self.accumulate
 
         def preprocess_batch(self, _):
             return as_ultralytics(next(batches))

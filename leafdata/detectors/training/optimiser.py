@@ -10,6 +10,7 @@ from leafdata.core.recipe import Training
 
 _WARM_UP_MOMENTUM = 0.8
 _LARGEST_GRADIENT = 10.0
+_LEAST_STEPS = 400  # a training that would have fewer adds up fewer batches for each
 
 
 class Optimiser:
@@ -19,7 +20,7 @@ class Optimiser:
         self._settings, self._steps_per_epoch = settings, steps_per_epoch
         self._warm_up = round(min(settings.warmup_epochs, settings.epochs - 1) * steps_per_epoch)
         accumulation = max(round(settings.nbs / settings.batch), 1)
-        self._accumulation = min(accumulation, steps_per_epoch * settings.epochs)
+        self._accumulation = min(accumulation, max(1, steps_per_epoch * settings.epochs // _LEAST_STEPS))
         self.batches_waiting = 0
         self._parameters = [weights for weights in network.parameters() if weights.requires_grad]
         decay = settings.weight_decay * settings.batch * accumulation / settings.nbs
