@@ -20,6 +20,7 @@ from leafdata.core import images
 from leafdata.core.recipe import Training
 from leafdata.detectors import registry
 from leafdata.detectors.speed import speed_of
+from leafdata.detectors.yolo_spec import PAPERS
 
 CARD = "cuda:0"
 
@@ -30,12 +31,13 @@ def engine():
 
     with scratch():
         print(f"    a card's pixels against a processor's, in levels: {_pixel_gaps(_context(), 'cpu')}")
+        print(f"    host CPU for a sample, less the graph's launch: {_host_time_without_a_card():.2f} ms", flush=True)
         _, counts = decodes_in_jobs("yolov8n", "yolo11n", kfold=5, epochs=2, imgsz=64, device="cpu")
         print(f"    most decodes of any of {len(counts)} photos, in ten jobs: {max(counts.values())}")
     worst = max(gap for name in ("yolov8n", "yolov10n", "yolo26n") for gap in gaps(name, "cpu", "a card's"))
     print(f"    largest gap to Ultralytics' loss and gradients: {worst:.1e}", flush=True)
     with scratch():
-        command = [sys.executable, "-m", "helpers.pretend_card", *registry.names()]
+        command = [sys.executable, "-m", "helpers.pretend_card", "yolov8n", "yolo26n", *PAPERS, "ssdlite"]
         subprocess.run(command, env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}, check=True)
 
 
@@ -80,6 +82,35 @@ def _pixel_gaps(context, device):
     own = render.on_card(plan, sent, 640, device).permute(0, 2, 3, 1).cpu().numpy()
     apart = np.abs(own - render.on_cpu(plan, pictures, 640))
     return f"mean {apart.mean():.2f}, 99% within {np.quantile(apart, 0.99):.0f}, most {apart.max():.0f}"
+
+
+def _host_time_without_a_card():
+    """The feed and the optimiser make the same calls on a processor. On tiny tensors, their time is the host's alone."""
+    import torch
+    from helpers.networks import network
+    from ultralytics.utils.torch_utils import ModelEMA
+
+    from leafdata.detectors.networks.base import as_input
+    from leafdata.detectors.training import augmentation, render
+    from leafdata.detectors.training.optimiser import Optimiser
+
+    made, settings, random = network("yolov8n"), Training().model_copy(update={"imgsz": 8}), np.random.default_rng(0)
+    for weights in made.parameters():
+        weights.data = torch.ones(1)
+    average, optimiser, gradient = ModelEMA(made), Optimiser(made, settings, 20), torch.ones(1)
+    pictures = dict.fromkeys(range(300), torch.zeros(8, 8, 3, dtype=torch.uint8))
+    sizes, labels = dict.fromkeys(pictures, (8, 8)), [np.array([[0.1, 0.1, 0.9, 0.9, 0]] * 4)] * 300
+
+    def seconds():
+        for weights in made.parameters():
+            weights.grad = gradient
+        started = time.thread_time()
+        plan = augmentation.plan(augmentation.draw(np.arange(16), 300, settings, 0, random), sizes, labels, 8)
+        as_input(render.on_card(plan, pictures, 8, "cpu"), "cpu")
+        optimiser.after_batch(0, 0), average.update(made)
+        return time.thread_time() - started
+
+    return 1000 * statistics.median(seconds() for _ in range(200)) / 16
 
 
 def _host_time(name, context):

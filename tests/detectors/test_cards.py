@@ -1,6 +1,7 @@
 """The path of a GPU, as far as it can be tested without one."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -26,8 +27,6 @@ from leafdata.detectors.training.optimiser import Optimiser
 from leafdata.study.jobs import local
 
 TESTS = Path(__file__).parents[1]
-# Those with most of leafdata's own code. Set PRETEND_ALL for every registered model.
-MODELS = ["cm-yolo", "cm-yolo without Triton", "cfnet-yolo", "bed-yolo", "yolo-sew", "ssdlite", "detr"]
 
 
 def in_a_process(*arguments, **options):
@@ -36,11 +35,12 @@ def in_a_process(*arguments, **options):
 
 
 @pytest.mark.slow
-def test_a_whole_job_keeps_each_tensor_on_the_right_device():
-    models = registry.names() if os.environ.get("PRETEND_ALL") else MODELS
+def test_a_whole_job_of_any_model_keeps_each_tensor_on_the_right_device_and_no_yolo_waits():
+    models = [*registry.names(), "cm-yolo without Triton"]
     job = in_a_process("-m", "helpers.pretend_card", *models, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     said, _ = job.communicate()
     assert job.returncode == 0, said[-3000:]
+    assert len(re.findall(r"waits in a step|narrowed, it is", said)) == len(models)
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ It rests on PyTorch's backend for new devices, which cannot be unregistered, so 
 script, it takes the named models through a job. It knows nothing of autocast, cuDNN, pinned memory or Triton.
 """
 
+import shutil
 import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -17,13 +18,15 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _foreach_utils, backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils._pytree import tree_map, tree_map_only
 
 from helpers.datasets import texture
-from helpers.networks import train_context
+from helpers.networks import network, train_context
 from leafdata.detectors import registry, speed
+from leafdata.detectors.networks import yolo_files
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.papers import scan
+from leafdata.detectors.yolo_spec import FAMILY_OF
 
 CARD, aten = "cuda:0", torch.ops.aten
 FREE_BYTES = 100_000  # so that some pictures stay on the card, and some do not
@@ -49,6 +52,13 @@ def on_host(nest):
     return tree_map_only(CardTensor, lambda tensor: tensor.real_data, nest)
 
 
+def changed(change, operands):
+    """As `tree_map` for an operator's operands or results, in a tenth of its time."""
+    if isinstance(operands, torch.Tensor):
+        return change(operands)
+    return type(operands)(changed(change, each) for each in operands) if type(operands) in (list, tuple) else operands
+
+
 def makes_the_host_wait(operator, args, kwargs, crosses):
     if operator is aten._to_copy.default:
         return crosses and not kwargs.get("non_blocking")
@@ -56,7 +66,7 @@ def makes_the_host_wait(operator, args, kwargs, crosses):
         return isinstance(args[0], CardTensor) != isinstance(args[1], CardTensor) and not any(args[2:])
     if operator.overloadpacket in TAKE_INDICES:
         return any(each.dtype == torch.bool or not isinstance(each, CardTensor) for each in args[1] if each is not None)
-    return bool({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operator.tags))
+    return torch.Tag.data_dependent_output in operator.tags or torch.Tag.dynamic_output_shape in operator.tags
 
 
 class Kernels(TorchDispatchMode):
@@ -67,22 +77,26 @@ class Kernels(TorchDispatchMode):
         self.waits = []
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        kwargs = kwargs or {}
-        has_card = any(isinstance(each, CardTensor) for each in tree_leaves((args, kwargs)))
+        kwargs, on_card, strays = kwargs or {}, [], []
+
+        def real(tensor):
+            (on_card if isinstance(tensor, CardTensor) else strays).append(tensor)
+            return getattr(tensor, "real_data", tensor)
+
+        real_args, real_kwargs = changed(real, args), {name: changed(real, each) for name, each in kwargs.items()}
         wanted = kwargs.get("device")
-        ends_on_card = wanted.type == "card" if wanted else has_card
-        if has_card and operator.overloadpacket not in MAY_MIX and ends_on_card:
+        ends_on_card = wanted.type == "card" if wanted else bool(on_card)
+        if on_card and ends_on_card and operator.overloadpacket not in MAY_MIX:
             # Indices may come from the host, and so may a single number.
-            operands = (args[0], *args[2:]) if operator.overloadpacket in TAKE_INDICES else args
-            tensors = [each for each in tree_leaves((operands, kwargs)) if isinstance(each, torch.Tensor)]
-            if any(each.ndim and not isinstance(each, CardTensor) for each in tensors):
+            indices = args[1] if operator.overloadpacket in TAKE_INDICES else ()
+            if any(each.ndim and all(each is not index for index in indices) for each in strays):
                 raise RuntimeError(f"{operator} was given tensors on two devices")
-        if (has_card or ends_on_card) and makes_the_host_wait(operator, args, kwargs, has_card != ends_on_card):
+        if (on_card or ends_on_card) and makes_the_host_wait(operator, args, kwargs, bool(on_card) != ends_on_card):
             self.waits.append(str(operator))
-        result = operator(*on_host(args), **on_host(kwargs) | ({"device": torch.device("cpu")} if wanted else {}))
+        result = operator(*real_args, **real_kwargs | ({"device": torch.device("cpu")} if wanted else {}))
         if not ends_on_card or (operator.overloadpacket is aten.copy_ and not isinstance(args[0], CardTensor)):
             return result
-        return return_and_correct_aliasing(operator, args, kwargs, tree_map_only(torch.Tensor, CardTensor, result))
+        return return_and_correct_aliasing(operator, args, kwargs, changed(CardTensor, result))
 
 
 class Naming(TorchFunctionMode):
@@ -137,6 +151,7 @@ def pretend_card(triton=True):
         patch.multiple(scan, triton_works=lambda _: triton, kernels={"on_cuda": fused}.__getitem__),
         patch.multiple(torch.cuda, set_device=lambda _: None, get_device_capability=lambda _: (6, 1)),
         patch.multiple(torch, save=saving, load=loading),
+        patch("os.fsync"),
         patch.multiple(speed, _SECONDS=0, _LEAST_RUNS=1),
         patch.multiple(torch.cuda, graph_pool_handle=no_graphs, Event=Mock(), mem_get_info=lambda: (FREE_BYTES, 0)),
     ]
@@ -144,6 +159,14 @@ def pretend_card(triton=True):
         for change in (*changes, torch.autograd.set_multithreading_enabled(False), Naming()):
             stack.enter_context(change)
         yield stack.enter_context(Kernels())
+
+
+def narrowed(name, real=yolo_files.stock_configuration):
+    """A larger size keeps the kinds of layer that its letter chooses, with no more depth or width than the smallest."""
+    table = real(name)
+    if scales := table.get("scales"):
+        return table | {"scales": dict.fromkeys(scales, min(scales.values()))}
+    return table | ({"depth_multiple": 0.33, "width_multiple": 0.25} if "yolov3" in name else {})
 
 
 def go_through_a_job(name):
@@ -160,7 +183,8 @@ def go_through_a_job(name):
         if epochs > 1:
             raise KeyboardInterrupt
 
-    context = replace(train_context(name, epochs=2, imgsz=64, nbs=4), device=CARD, score=score, say=said.append)
+    context = train_context(name, epochs=2, imgsz=64, nbs=4)
+    context = replace(context, device=CARD, threads=1, score=score, say=said.append)
     with pretend_card(triton="without" not in name) as card:
         with pytest.raises(KeyboardInterrupt):
             detector.train(replace(context, on_progress=interrupt))
@@ -171,6 +195,7 @@ def go_through_a_job(name):
         assert heat_map(predictor, pictures[0], 0.5).shape == (48, 64)
     assert any("this card has no graphs" in each for each in said) == predictor.network.never_waits
     assert not (predictor.network.never_waits and waits[1]), waits[1]
+    shutil.rmtree(name)
     return len(waits[1])
 
 
@@ -184,6 +209,11 @@ if __name__ == "__main__":
         pretended.waits.clear()
         ones[ones > 0], float(ones.sum()), ones.cpu(), ones.nonzero(), torch.tensor([1.0], device=CARD)
         assert len(pretended.waits) == 5, pretended.waits
+    yolo_files.stock_configuration, first = narrowed, {}
     for model in sys.argv[1:]:
         print(f"{model}: ", end="", flush=True)
-        print(f"{go_through_a_job(model)} waits in a step")
+        layers = model[:-1], repr(network(model)) if model in FAMILY_OF else model
+        if first.setdefault(layers, model) == model:
+            print(f"{go_through_a_job(model)} waits in a step")
+        else:
+            print(f"narrowed, it is {first[layers]}")

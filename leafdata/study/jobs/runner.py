@@ -61,7 +61,7 @@ def _run_all(jobs: Sequence[Job], backend: Backend, cache: Path, progress: Progr
                 for future in [future for future in running if future.done()]:
                     job, failure = running.pop(future), future.result()
                     if cause := backend.release(job, failure):
-                        progress.say(f"{job.title}: {cause}, so it will go on from its last epoch.")
+                        progress.say(f"{job.title}: {cause}, so it will go on from its last checkpoint.")
                         waiting.insert(0, job)
                         continue
                     eta.finish(job, failure.get("error", ""))

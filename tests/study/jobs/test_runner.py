@@ -98,7 +98,7 @@ def test_a_ray_cluster_that_loses_a_node_gives_the_local_results(undisturbed):
     done = subprocess.run([*apart, sys.executable, script, *LONGER], capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr[-3000:]
     assert "the CPUs of 2 Ray nodes" in done.stderr
-    assert "its node was lost, so it will go on from its last epoch" in done.stderr
+    assert "its node was lost, so it will go on from its last checkpoint" in done.stderr
     assert predictions() == undisturbed[1]
     assert any("resumed_after_epoch" in json.loads(path.read_text()) for path in JOBS.glob("*/trained.json"))
 
