@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 from leafdata.core.errors import LeafdataError as LeafdataError
 from leafdata.core.errors import UsageError as UsageError
 from leafdata.core.progress import Progress as Progress
+from leafdata.detectors.parts import attention as attention
+from leafdata.detectors.parts import block as block
+from leafdata.detectors.parts import box_loss as box_loss
 
 if TYPE_CHECKING:
     from leafdata.api.app import app as app
@@ -72,7 +75,7 @@ else:
         "status": ["status"],
     }
     _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
-    __all__ = ["LeafdataError", "Progress", "UsageError", *_MODULE_OF]
+    __all__ = ["LeafdataError", "Progress", "UsageError", "attention", "block", "box_loss", *_MODULE_OF]
 
     def __getattr__(name):
         if name not in _MODULE_OF:

@@ -21,14 +21,10 @@ augment:
     - GaussianBlur: {sigma_limit: [0.4, 0.9], p: 0.15}
     - GaussNoise: {std_range: [0.01, 0.03], p: 0.15}
 
-# From scratch on a few hundred photos, AdamW with a step for every batch learns in far fewer epochs than SGD.
+# Each family of models brings its own optimiser settings, and a key that is set here would replace that of every model.
+# A YOLO's are AdamW with lr0 0.002, momentum 0.9, weight_decay 0.0005 and a step for every 16 images (nbs). From scratch on
+# a few hundred photos, that learns in far fewer epochs than SGD.
 train:
   epochs: 100
   imgsz: 640
   batch: 16
-  nbs: 16  # images to an optimiser step
-  optimizer: AdamW
-  lr0: 0.002
-  momentum: 0.9
-  warmup_bias_lr: 0
-  weight_decay: 0.0005

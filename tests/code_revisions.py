@@ -8,7 +8,9 @@ from leafdata.detectors import code_digest, revisions
 
 FILE = Path(revisions.__file__).with_suffix(".json")
 FAMILIES = ["loop", "ultralytics", "torchvision", "detr", "layouts"]
-NAMES = [name for module in code_digest.TABLES for name in code_digest._module(module).symbols]
+NAMES = [
+    name for module in (*code_digest.TABLES, *code_digest.REGISTERING) for name in code_digest._module(module).symbols
+]
 PARTS = sorted({*FAMILIES, *(name[1:-1] for name in NAMES if name.startswith("["))})
 
 

@@ -8,14 +8,16 @@ from typing import Any, TypedDict
 from leafdata.core.errors import UsageError
 from leafdata.core.recipe import Recipe, load_recipe, stated_keys
 from leafdata.core.words import listed
-from leafdata.study.jobs.models import definition_of, name_and_detector, with_weights
+from leafdata.detectors.part_files import Plugins
+from leafdata.detectors.yolo_spec import every_combination
+from leafdata.study.jobs.models import ModelSpec, check_models, design_of, is_called, name_and_detector, with_weights
 from leafdata.study.jobs.plan import SEEDS_OF_A_FOLD
 from leafdata.study.record import Remark
 from leafdata.workspace.lookup import as_names
 
 type Claim = Mapping[str, object]  # the recipe's `primary` and `margin`, where None leaves one as it is
 
-_RECIPE_KEYWORDS = ("epochs", "imgsz", "batch", "pretrained")
+_RECIPE_KEYWORDS = ("epochs", "imgsz", "batch", "pretrained", "tune")
 
 
 class TrainingKeywords(TypedDict, total=False):
@@ -26,6 +28,8 @@ class TrainingKeywords(TypedDict, total=False):
     batch: int | None
     pretrained: bool | None
     settings: Mapping[str, object] | None
+    plugins: str | Path | Sequence[str | Path] | None
+    tune: int | None
     seeds: int
     device: str | None
     threads: int | None
@@ -81,6 +85,11 @@ class StudyOptions:
             )
 
     @property
+    def stated_for_all(self) -> set[str]:
+        """The keys of `train` that outrank each family's own settings."""
+        return {key.removeprefix("train.") for key in self.stated}
+
+    @property
     def tested(self) -> bool:
         """Whether the folds are to be given the t-tests."""
         return self.ttest or (self.folded and bool(self.recipe.primary or self.recipe.margin))
@@ -100,11 +109,13 @@ def study_options(
     kfold: int | None = None,
     ttest: bool = False,
     claim: Claim | None = None,
+    ablate: str | None = None,
 ) -> StudyOptions:
     rest, overrides = _outside_the_recipe(keywords), recipe_overrides(keywords, kfold)
     overrides |= {key: value for key, value in (claim or {}).items() if value is not None}
     split_overrides = {key: value for key, value in overrides.items() if key.startswith("split.")}
-    resolved, name = resolve_recipe(recipe, overrides, models), "RECIPE" if isinstance(recipe, Recipe) else str(recipe)
+    resolved = resolve_recipe(recipe, overrides, models, as_names(keywords.get("plugins") or ()), ablate)
+    name = "RECIPE" if isinstance(recipe, Recipe) else str(recipe)
     if claim is None:  # `train`, which compares nothing
         resolved = resolved.model_copy(update={"primary": None, "margin": None})
     stated = {*stated_keys(recipe), *overrides}
@@ -123,7 +134,7 @@ def scoring_options(
 def _outside_the_recipe(keywords: TrainingKeywords) -> dict[str, Any]:
     for name in keywords.keys() - TrainingKeywords.__optional_keys__:
         raise TypeError(f"there is no keyword argument {name!r}")
-    return {key: value for key, value in keywords.items() if key not in (*_RECIPE_KEYWORDS, "settings")}
+    return {key: value for key, value in keywords.items() if key not in (*_RECIPE_KEYWORDS, "settings", "plugins")}
 
 
 def asks_for_training(recipe: str | Path | Recipe, keywords: TrainingKeywords) -> bool:
@@ -140,10 +151,22 @@ def recipe_overrides(keywords: TrainingKeywords, kfold: int | None) -> dict[str,
     return {**(keywords.get("settings") or {}), **named, **folds}
 
 
-def resolve_recipe(given: str | Path | Recipe, overrides: Mapping[str, object], models: Sequence[str]) -> Recipe:
-    recipe = load_recipe(given).with_settings({**overrides, "models": model_names(models) or overrides.get("models")})
-    for name in recipe.models:
-        definition_of(name)
+def resolve_recipe(
+    given: str | Path | Recipe,
+    overrides: Mapping[str, object],
+    models: Sequence[str],
+    files: list[str],
+    ablate: str | None,
+) -> Recipe:
+    recipe = load_recipe(given).with_settings(overrides)
+    recipe = recipe.with_settings({"plugins": list(dict.fromkeys([*recipe.plugins, *files]))})
+    plugins, named = Plugins.named(recipe.plugins), model_names(models)
+    recipe = recipe.with_settings({"models": (_ablation(ablate, named, plugins) if ablate else named) or None})
+    check_models(recipe)
+    for wanted in (key.rpartition(":")[0] for key in overrides if ":" in key):
+        if not any(is_called(wanted, each, plugins) for each in recipe.models):
+            known = listed((name_and_detector(each)[0] for each in recipe.models), 20)
+            raise UsageError(f"--set {wanted}:... is for a model that this study lacks. It has {known}.")
     if not recipe.models:
         raise UsageError("The recipe names no model. Name one with -m.")
     names = [name_and_detector(model)[0] for model in recipe.models]
@@ -153,6 +176,17 @@ def resolve_recipe(given: str | Path | Recipe, overrides: Mapping[str, object], 
     return recipe.with_settings({"pretrained": True}) if all_have_weights and "pretrained" not in overrides else recipe
 
 
+def _ablation(variant: str, others: list[str], plugins: Plugins) -> list[str]:
+    if not (design := design_of(variant, plugins)):
+        raise UsageError(f"--ablate {variant}: name a YOLO and its options, as in yolov8n+se+giou.")
+    *fewer, _ = every_combination(design)
+    return [
+        *fewer,
+        variant,
+        *(each for each in others if not any(is_called(own, each, plugins) for own in (*fewer, variant))),
+    ]
+
+
 def model_names(models: Sequence[str]) -> list[str]:
     try:
         return as_names(models)
@@ -160,10 +194,9 @@ def model_names(models: Sequence[str]) -> list[str]:
         raise UsageError('Each job runs in a process of its own, so name a class as text: "FILE.py:CLASS".') from error
 
 
-def start_notes(recipe: Recipe) -> list[Remark]:
-    if recipe.train.pretrained or not (files := with_weights(recipe.models)):
+def start_notes(models: Sequence[ModelSpec]) -> list[Remark]:
+    if not (named := listed(each.name for each in models if with_weights([each.detector]) and not each.pretrained)):
         return []
-    named = listed(name_and_detector(each)[0] for each in files)
     return [
         Remark(f"Only the layers of {named} are used, since all models start alike.", "For the weights: --pretrained.")
     ]

@@ -23,7 +23,7 @@ from leafdata.report.results import verdict
 from leafdata.study.jobs.models import resolve_models
 from leafdata.study.jobs.plan import Job, Parts, plan_jobs, seen_in
 from leafdata.study.origin import account_of, origin_of
-from leafdata.study.record import Command, Remark, chosen_late
+from leafdata.study.record import Command, Remark
 from leafdata.study.trained import TrainedModel, predicting_jobs
 from leafdata.workspace import decisions, view
 from leafdata.workspace.database import Database
@@ -32,19 +32,21 @@ from leafdata.workspace.store import Workspace
 
 @dataclass(frozen=True)
 class PlannedStudy:
-    """`facts` are further fields of its record."""
+    """`facts` are further fields of its record. `trials` are still to be given to each model and fold."""
 
     recipe: Recipe
     jobs: list[Job]
     remarks: list[Remark]
     facts: dict[str, Any]
+    trials: int = 0
 
 
 def plan_training(
     store: Workspace, command: Command, options: StudyOptions, other: OtherData | None, progress: Progress
 ) -> PlannedStudy:
     """Its recipe has the split and the augmentation that the workspace really has."""
-    models, remarks = resolve_models(options.recipe, not store.is_dry_run), start_notes(options.recipe)
+    models = resolve_models(options.recipe, not store.is_dry_run, options.stated_for_all)
+    remarks = start_notes(models)
     if (names := [each.name for each in models if each.outside]) and (other or command == "train"):
         raise UsageError(f"{names[0]} holds predictions, not a model. Only `eval` without --on can take it.")
     with store.locked():
@@ -72,12 +74,10 @@ def plan_training(
         remarks += [*about_the_photos, *_about_the_tests(list(splits.values()), other)]
     for model in (each for each in models if each.pretrained and not each.pretrained.exists()):
         progress.say(f"{model.name} would start from {model.pretrained}, which a dry run does not fetch.")
-    jobs = plan_jobs(models, recipe.train, splits, options.seeds, store.runs)
-    more = {
-        "revisions": {each.name: each.revisions for each in models},
-        "chosen_late": chosen_late(store.runs, recipe, jobs),
-    }
-    return PlannedStudy(recipe, jobs, remarks, facts | more)
+    jobs = plan_jobs(models, splits, options.seeds, store.runs)
+    return PlannedStudy(
+        recipe, jobs, remarks, facts | {"revisions": {each.name: each.revisions for each in models}}, recipe.tune
+    )
 
 
 def plan_scoring(
@@ -92,7 +92,7 @@ def plan_scoring(
     record = models[0].study.record
     recipe = options.recipe.model_copy(update={"primary": options.primary_among(options.recipe.models)})
     facts = {
-        "chosen_late": chosen_late(store.runs, recipe, jobs),
+        "trials": [trial for each in models for trial in each.study.record.trials if trial.model == each.name],
         "account": record.account,
         "origin": record.origin,
         "revisions": {each.name: each.study.record.revisions.get(each.name, {}) for each in models},

@@ -56,7 +56,8 @@ class Trained:
         return detector.load(*self._stored(device))
 
     def _detector(self) -> Detector:
-        return as_trained(self.job.detector or self.job.model, self.study.record.code.get(self.job.model))
+        record, model = self.study.record, self.job.model
+        return as_trained(self.job.detector or model, record.code.get(model), record.parts.get(model, ()))
 
     def _stored(self, device: str) -> tuple[Path, str, int]:
         return self.study.folder(self.job).model, device, detection_cap(self.study.dataset.boxes)

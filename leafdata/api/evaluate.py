@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -28,13 +29,14 @@ from leafdata.core.recipe import Recipe
 from leafdata.core.words import counted, listed
 from leafdata.detectors.devices import Device, choose_devices, if_a_card_is_idle
 from leafdata.report.results.conclusion import conclude
+from leafdata.study import tuning
 from leafdata.study.analysis import costs
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.jobs import external, ray_backend
 from leafdata.study.jobs.local import LocalBackend
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.runner import Backend, run_jobs
-from leafdata.study.record import Command, Study, save_study
+from leafdata.study.record import Command, Study, chosen_late, save_study
 from leafdata.study.trained import TrainedModel, trained_models
 from leafdata.workspace.image_cache import at_size
 from leafdata.workspace.lookup import as_names
@@ -45,6 +47,7 @@ def evaluate(
     models: Sequence[str] = (),
     *,
     workspace: Location | None = None,
+    ablate: str | None = None,
     kfold: int | None = None,
     ttest: bool = False,
     primary: str | None = None,
@@ -63,6 +66,7 @@ def evaluate(
 
     Args:
         models: The first is the baseline. With none, the recipe's.
+        ablate: A variant, which stands for its base and every combination of its options. `models` follow them.
         kfold: Use this many folds. By default the recipe says whether to, and how many.
         ttest: Test each model against the baseline, paired by fold.
         primary: The model whose comparison with the baseline the study is about. Its p is not adjusted for the others.
@@ -76,7 +80,9 @@ def evaluate(
         verify: Score again with pycocotools, and fail if it disagrees.
         epochs, imgsz, batch: In place of the recipe's.
         pretrained: Start every model from published weights, which are downloaded once.
-        settings: Any keys of the recipe to replace, such as `{"lr0": 0.02}`.
+        settings: Any keys of the recipe to replace, such as `{"lr0": 0.02}`, or for one model `{"detr:lr0": 0.0002}`.
+        plugins: Files that register attentions, blocks or box losses of your own.
+        tune: Give each model this many short trials in each fold, and train it with the best settings on val.
         seeds: Train each model this many times.
         device: `cpu`, `mps`, a GPU's number or several, as `0,1`; by default the best that there is.
         threads: The cores for each job, which decides how many run at once.
@@ -91,10 +97,11 @@ def evaluate(
         raise UsageError("--rename is for the classes of --on. For the workspace's own: leafdata classes --rename")
     store, reporting = _opened(workspace, keywords, progress), ReportOptions(as_names(by), protocol, verify)
     claim = {"primary": primary, "margin": margin}
-    if not on:
-        return evaluate_study(
-            store, study_options(recipe, models, keywords, kfold, ttest, claim), reporting, out, progress
-        )
+    if ablate or not on:
+        options = study_options(recipe, models, keywords, kfold, ttest, claim, ablate)
+        if not on:
+            return evaluate_study(store, options, reporting, out, progress)
+        models = options.recipe.models
     trained, options = _asked_of(store, models, recipe, kfold, ttest, claim, keywords)
     folder = results_folder(store, out, Path(on).stem)
     with store.in_use():
@@ -129,7 +136,9 @@ def _asked_of(
     if trained := trained or trained_models(store.runs, model_names(models), None):
         record, firsts = trained[0].study.record, (each.jobs[0] for each in trained)
         models = [f"{job.model}={job.detector}" if job.detector else job.model for job in firsts]
-        settings = record.recipe.train.model_dump() | {"metric": record.recipe.metric}
+        settings = record.recipe.train.model_dump() | {"metric": record.recipe.metric, "tune": record.recipe.tune}
+        settings |= {f"{each.name}:{key}": value for each in trained for key, value in each.untuned.items()}
+        keywords = keywords | {"plugins": keywords.get("plugins") or record.recipe.plugins}
         keywords, kfold = (
             keywords | {"settings": settings},
             kfold or (len(record.splits) if record.splits[1:] else None),
@@ -181,10 +190,11 @@ def _run(
     store: Workspace, command: Command, options: StudyOptions, planned: PlannedStudy, on: str, progress: Progress
 ) -> tuple[Plan, Study | None]:
     devices, recipe, jobs = choose_devices(options.device) if options.device else None, planned.recipe, planned.jobs
-    pending = [job for job in jobs if not job.finished and not job.outside]
     brought = [(job, external.read_external(job, store.runs)) for job in jobs if job.outside and not job.finished]
+    # Which jobs are left is known only after the trials.
+    pending, facts = [job for job in jobs if not job.outside and (planned.trials or not job.finished)], planned.facts
     with _backend(options, devices, jobs) if pending else nullcontext() as backend:
-        plan = _announced(recipe, jobs, pending, backend, progress)
+        plan = _announced(planned, pending, backend, progress)
         for warning in if_a_card_is_idle(choose_devices()[0]) if pending and not (devices or options.ray) else ():
             progress.say(warning)
         for remark in planned.remarks:
@@ -196,11 +206,13 @@ def _run(
             return plan, None
         for job, found in brought:
             external.store_external(job, found)
-        for parts in {job.fold: job.parts for job in pending}.values():
-            for part in parts.values():
-                at_size(part, recipe.train.imgsz, store.cache, progress)
-        with importing(costs.needed_modules(pending)):
-            failures = run_jobs(pending, backend, store.cache, progress) if backend else {}
+        if planned.trials:
+            jobs, trials = tuning.tuned(jobs, planned.trials, partial(_finish, store, backend, progress))
+            pending, facts = [job for job in jobs if not job.finished], facts | {"trials": trials}
+            plan = replace(
+                plan, to_run=[job.title for job in pending], reused=[job.title for job in jobs if job.finished]
+            )
+        failures = _finish(store, backend, progress, pending)
     earlier = None if pending else costs.earlier_costs(store.runs, jobs)
     measured = earlier or costs.measure_costs(jobs, failures, devices[0] if devices else None, progress)
     fields: dict[str, Any] = {
@@ -209,8 +221,20 @@ def _run(
         "ttest": options.tested,
         "costs": measured,
         "on": on,
+        "chosen_late": chosen_late(store.runs, recipe, jobs),
     }
-    return plan, save_study(store.runs, jobs, failures, planned.remarks, **fields, **planned.facts)
+    return plan, save_study(store.runs, jobs, failures, planned.remarks, **fields, **facts)
+
+
+def _finish(store: Workspace, backend: Backend | None, progress: Progress, jobs: list[Job]) -> dict[str, str]:
+    """Run those that are unfinished, and return their failures."""
+    if not (backend and (pending := [job for job in jobs if not job.finished])):
+        return {}
+    for parts in {job.fold: job.parts for job in pending}.values():
+        for part in parts.values():
+            at_size(part, pending[0].spec.settings.imgsz, store.cache, progress)
+    with importing(costs.needed_modules(pending)):
+        return run_jobs(pending, backend, store.cache, progress)
 
 
 def _backend(options: StudyOptions, devices: list[Device] | None, jobs: list[Job]) -> AbstractContextManager[Backend]:
@@ -220,17 +244,23 @@ def _backend(options: StudyOptions, devices: list[Device] | None, jobs: list[Job
     return nullcontext(LocalBackend(devices or choose_devices(), jobs[0].spec.settings, trained, threads))
 
 
-def _announced(
-    recipe: Recipe, jobs: list[Job], pending: list[Job], backend: Backend | None, progress: Progress
-) -> Plan:
-    reused, train = [job.title for job in jobs if job.finished or job.outside], recipe.train
+def _announced(planned: PlannedStudy, pending: list[Job], backend: Backend | None, progress: Progress) -> Plan:
+    recipe, jobs, waiting = planned.recipe, planned.jobs, {job.title for job in pending}
+    reused, train = [job.title for job in jobs if job.title not in waiting], recipe.train
     where = f" on {backend.description}, up to {min(backend.most_at_once, len(pending))} at a time" if backend else ""
-    trained = sum(job.folder.receipt.exists() for job in pending)
+    trained = 0 if planned.trials else sum(job.folder.receipt.exists() for job in pending)
     only = f" ({trained} trained already, and only to predict)" if trained else ""
-    start = "pretrained" if train.pretrained else "from scratch"
+    starts = {job.model: job.spec.settings.pretrained for job in jobs if not job.outside}
+    start = "pretrained" if all(starts.values()) else "from scratch"
+    if len(set(starts.values())) > 1:
+        start += f" except for {listed([model for model, pretrained in starts.items() if pretrained], 20)}"
     how = f", {counted(train.epochs, 'epoch')} at {train.imgsz} px, batch {train.batch}, {start}"
     progress.say(
         f"Plan: {counted(len(pending), 'job')} to run{where}{only}; {len(reused)} reused. "
-        f"{listed(recipe.models, 20)}{'' if all(job.outside for job in jobs) else how}."
+        f"{listed(recipe.models, 20)}{how if starts else ''}."
     )
+    if planned.trials and pending:
+        trials = counted(planned.trials * len(tuning.searched(jobs)), "trial")
+        epochs = counted(tuning.trial_epochs(train), "epoch")
+        progress.say(f"First come {trials} of {epochs}. Any trial or job that is finished is reused.")
     return Plan(backend.description if backend else "", [job.title for job in pending], reused)

@@ -24,7 +24,7 @@ from leafdata.core.words import counted, listed
 from leafdata.curate.augment import generate
 from leafdata.detectors.devices import choose_devices
 from leafdata.report.results.folder import require_room
-from leafdata.study.jobs.models import definition_of
+from leafdata.study.jobs.models import check_models
 from leafdata.workspace import decisions, view
 from leafdata.workspace.store import Location, Workspace, open_workspace
 
@@ -66,8 +66,7 @@ def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> 
     file, recipe = recipe_file(name), load_recipe(name)
     if str(name) not in shipped_recipes():
         generate.check(recipe.augment, file)
-        for model in recipe.models:
-            definition_of(model)
+        check_models(recipe)
     target = None if copy is None else Path(copy) / file.name if Path(copy).is_dir() else Path(copy)
     if target:
         if target.exists():
@@ -94,6 +93,7 @@ def run(
     *,
     workspace: Location | None = None,
     models: Sequence[str] = (),
+    ablate: str | None = None,
     kfold: int | None = None,
     primary: str | None = None,
     margin: float | None = None,
@@ -106,7 +106,9 @@ def run(
     With no sources it starts from the workspace as it is. `dry_run` changes nothing. The other arguments are
     those of `evaluate`, and outrank the recipe. Two or more models on folds are given the paired t-tests.
     """
-    options = study_options(recipe, models, keywords, kfold, claim={"primary": primary, "margin": margin})
+    options = study_options(
+        recipe, models, keywords, kfold, claim={"primary": primary, "margin": margin}, ablate=ablate
+    )
     store, resolved = open_workspace(workspace, progress, "dry run" if options.dry_run else "change"), options.recipe
     generate.check(resolved.augment, recipe)
     if options.device:
@@ -127,7 +129,8 @@ def run(
     augmented = augment(workspace=store, recipe=resolved, progress=progress)
     progress.say(f"{counted(augmented.variants, 'variant')} for training, {augmented.made:,} of them new.")
     ttest = bool(on_folds) and len(resolved.models) > 1
-    options = replace(options, split_overrides={}, stated=(), ttest=ttest)  # the recipe has been followed
+    of_training = [key for key in options.stated if not key.startswith(("split.", "augment.", "screen"))]
+    options = replace(options, split_overrides={}, stated=of_training, ttest=ttest)  # the rest has been followed
     evaluation = evaluate_study(store, options, ReportOptions(), out, progress)
     return RunResult(ingested, deduped, checked, parts, augmented, evaluation)
 

@@ -84,8 +84,9 @@ def _megabytes(folders: Iterable[Path]) -> float:
     return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
-def _folders(studies: Iterable[Study]) -> set[Path]:
-    return {study.folder(job).path for study in studies for job in study.record.jobs}
+def _folders(studies: Sequence[Study]) -> set[Path]:
+    jobs = {study.folder(job).path for study in studies for job in study.record.jobs}
+    return jobs | {study.runs / "jobs" / trial.folder for study in studies for trial in study.record.trials}
 
 
 def _scored_on(study: Study) -> str:
@@ -124,10 +125,12 @@ def _differing(studies: list[Study]) -> pd.DataFrame:
             for section in ("split", "augment", "train")
             for key, value in recipe[section].items()
         }
+        flat |= {f"{job.model}:{key}": str(value) for job in study.record.jobs for key, value in job.settings.items()}
+        flat["tune"] = str(recipe["tune"])
         tested = fingerprint([sorted(split.test) for split in splits])[:8]
         return flat | {"training photos": str(splits[0].train_photos), "test photos' fingerprint": tested}
 
-    table = pd.DataFrame({study.short_name: settings(study) for study in studies})
+    table = pd.DataFrame({study.short_name: settings(study) for study in studies}).fillna("")
     return table[table.nunique(axis="columns") > 1].reset_index(names="setting")
 
 

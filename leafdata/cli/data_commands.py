@@ -17,7 +17,11 @@ _PANEL = "Data"
 RecipeOption = Annotated[str, Option(metavar="NAME", help="A shipped recipe, or the path of your own.")]
 SetOption = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Replace a key of the recipe, as in lr0=0.02. Repeatable."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Replace a key of the recipe, as in lr0=0.02, or MODEL:lr0=0.02 for one. Repeatable.",
+    ),
 ]
 KeepCopiesOption = Annotated[bool, Option("--keep-copies", help="Train on spare copies too.")]
 FilesArgument = Annotated[list[str] | None, Argument(help="Paths, their ends, patterns or image ids.")]

@@ -21,6 +21,10 @@ _Photos = Annotated[list[Path], Argument(help="Files or folders.")]
 _Trained = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help="By default the last trained.")]
 _Fold = Annotated[int | None, Option(metavar="N", help="Use the model of this fold.")]
 _Number = Annotated[int | None, Option(metavar="N", help="In place of the recipe's.")]
+_Plugins = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="FILE", help="A file of your own attentions, blocks or losses. Repeatable."),
+]
 
 TRAINING: Shared = {
     "epochs": (_Number, None),
@@ -28,6 +32,8 @@ TRAINING: Shared = {
     "batch": (_Number, None),
     "pretrained": (Annotated[bool | None, Option("--pretrained", help="Start from published weights.")], None),
     "settings": (SetOption, None),
+    "plugins": (_Plugins, None),
+    "tune": (Annotated[int | None, Option(metavar="N", help="Give each model this many short trials on val.")], None),
     "seeds": (Annotated[int, Option(metavar="N", help="Train each model this many times.")], 1),
     "device": (
         Annotated[str | None, Option(metavar="NAME", help="cpu, mps or GPUs, as 0,1; by default the best.")],
@@ -56,10 +62,18 @@ def models(
     speed: Annotated[bool, Option("--speed", help="Also measure weight size, latency and FPS.")] = False,
     batch: Annotated[int, Option(metavar="N", help="The batch for FPS.")] = 16,
     device: DeviceOption = None,
+    plugins: _Plugins = None,
 ) -> object:
     """List the detectors, with their parameters and GFLOPs."""
     return leafdata.models(
-        names or (), classes=classes, imgsz=imgsz, speed=speed, batch=batch, device=device, progress=progress
+        names or (),
+        classes=classes,
+        imgsz=imgsz,
+        speed=speed,
+        batch=batch,
+        device=device,
+        plugins=plugins or (),
+        progress=progress,
     )
 
 

@@ -19,6 +19,9 @@ _Models = Annotated[
     list[str] | None,
     Option("--model", "-m", metavar="MODEL", help="Repeatable; the first is the baseline. By default the recipe's."),
 ]
+_Ablate = Annotated[
+    str | None, Option(metavar="VARIANT", help="Compare its base with every combination of its options.")
+]
 _Kfold = Annotated[int | None, Option(metavar="K", help="Use this many folds, not the hold-out split.")]
 _Primary = Annotated[
     str | None, Option(metavar="MODEL", help="The one comparison that the study is about; its p is not adjusted.")
@@ -44,6 +47,7 @@ _SCORING: Shared = {
 def evaluate(
     progress: Progress,
     models: _Models = None,
+    ablate: _Ablate = None,
     kfold: _Kfold = None,
     ttest: Annotated[bool, Option("--ttest", help="Test each model against the baseline, paired by fold.")] = False,
     primary: _Primary = None,
@@ -59,7 +63,7 @@ def evaluate(
 ) -> object:
     """Train what is missing, score the models on the test part, and write the report."""
     options = with_parsed_settings(options) | {"rename": pairs(rename, "--rename", "THEIRS=OURS")}
-    options |= {"primary": primary, "margin": margin}
+    options |= {"primary": primary, "margin": margin, "ablate": ablate}
     return leafdata.evaluate(
         models or (), kfold=kfold, ttest=ttest, out=out, recipe=recipe, on=on, by=by or (), progress=progress, **options
     )
@@ -144,6 +148,7 @@ def run(
     recipe: Annotated[str, Argument(help="One of `leafdata recipes`, or the path of your own.")],
     sources: Annotated[list[Path] | None, Argument(help="Folders or zips; none if they are ingested.")] = None,
     models: _Models = None,
+    ablate: _Ablate = None,
     kfold: _Kfold = None,
     primary: _Primary = None,
     margin: _Margin = None,
@@ -151,7 +156,7 @@ def run(
     **options: Any,
 ) -> object:
     """Follow a recipe: ingest, dedupe, check, split, augment and eval."""
-    options = with_parsed_settings(options) | {"primary": primary, "margin": margin}
+    options = with_parsed_settings(options) | {"primary": primary, "margin": margin, "ablate": ablate}
     return leafdata.run(recipe, sources or (), models=models or (), kfold=kfold, out=out, progress=progress, **options)
 
 

@@ -93,8 +93,15 @@ _TRAINING_OF_FORMAT_1: dict[str, object] = {
 }  # fmt: skip
 
 
+# The keys of `Training` in which the models of a study may differ. The data and the budget are the same for all.
+OWN_KEYS = (
+    "pretrained", "optimizer", "lr0", "backbone_lr", "lrf", "cos_lr", "momentum", "weight_decay", "max_gradient", "nbs",
+    "warmup_epochs", "warmup_bias_lr",
+)  # fmt: skip
+
+
 class Training(_Section):
-    """What all models of a study share. The names are those that Ultralytics made familiar."""
+    """How a model is trained. The names are those that Ultralytics made familiar."""
 
     epochs: int = Field(default=100, ge=1)
     imgsz: int = Field(default=640, ge=64, le=4096, multiple_of=32)
@@ -121,6 +128,8 @@ class Training(_Section):
     scale: Share = 0.5
     fliplr: Share = 0.5
     flipud: Share = 0.0
+    backbone_lr: NotNegative = 1.0
+    max_gradient: float = Field(default=10.0, gt=0)
 
     def identity(self) -> dict[str, object]:
         """What a job is named by. It stays the same when a key is added, or one that was at its default is removed.
@@ -142,6 +151,24 @@ class Recipe(_Section):
     split: Splitting = Splitting()
     augment: Augmentation = Augmentation()
     train: Training = Training()
+    plugins: Names = []
+    per_model: dict[str, dict[str, Any]] = {}
+    tune: int = Field(default=0, ge=0, le=100)
+
+    @field_validator("per_model")
+    @classmethod
+    def _own_keys(cls, per_model: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        checked = {}
+        for model, own in per_model.items():
+            for key in own.keys() - OWN_KEYS:
+                why = (
+                    "is the same for all models, so that they stay comparable"
+                    if key in Training.model_fields
+                    else "is no key"
+                )
+                raise LeafdataError(f"{model}:{key}: {key} {why}. One model can have its own {listed(OWN_KEYS, 20)}.")
+            checked[model] = _validated({"train": own}, model).train.model_dump(include=set(own))
+        return checked
 
     @field_validator("screen")
     @classmethod
@@ -156,10 +183,17 @@ class Recipe(_Section):
         return findings
 
     def with_settings(self, settings: Mapping[str, object]) -> Recipe:
-        """A copy with `split.seed` and the like replaced. A bare key is a training setting; None changes nothing."""
+        """A copy with `split.seed` and the like replaced. None changes nothing.
+
+        A bare key is a training setting, and `MODEL:KEY` is one for that model alone.
+        """
         document = self.model_dump()
         for key, value in settings.items():
             if value is None:
+                continue
+            if ":" in key:
+                model, _, name = key.rpartition(":")
+                document["per_model"].setdefault(model, {})[name.removeprefix("train.")] = value
                 continue
             section, _, name = (key if "." in key or key in document else f"train.{key}").rpartition(".")
             target = document.get(section) if section else document
@@ -214,7 +248,9 @@ def load_recipe(name: str | Path | Recipe = "default") -> Recipe:
     if isinstance(name, Recipe):
         return name
     path = recipe_file(name)
-    return _validated(_laid_over(_document(recipe_file("default")), _stated(path)), str(path))
+    recipe = _validated(_laid_over(_document(recipe_file("default")), _stated(path)), str(path))
+    beside = [str(path.parent / each) if (path.parent / each).is_file() else each for each in recipe.plugins]
+    return recipe.model_copy(update={"plugins": beside})
 
 
 def stated_keys(name: str | Path | Recipe) -> set[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from leafdata.core.boxes import Floats
+from leafdata.core.errors import LeafdataError
 from leafdata.core.images import Pixels
 from leafdata.core.recipe import Training
 
@@ -18,6 +19,10 @@ type Predictor = Callable[[Sequence[Pixels]], list[Floats]]
 type NetworkConfig = dict[str, Any]
 # What a training has to add to its job's record.
 type Facts = dict[str, str | float]
+
+
+class DivergedError(LeafdataError):
+    """A training whose numbers have overflowed."""
 
 
 class Cost(NamedTuple):

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.detectors import pretrained, revisions
 from leafdata.detectors.base import Cost, Facts, NetworkConfig, Predictor, TrainContext
-from leafdata.detectors.yolo_spec import YoloSpec
+from leafdata.detectors.part_files import PartFile
+from leafdata.detectors.parts import Parts
+from leafdata.detectors.yolo_spec import FAMILY_OF, TIMM, YoloSpec
 
 if TYPE_CHECKING:
     from leafdata.detectors.networks.inference import NetworkPredictor
@@ -22,9 +26,25 @@ TORCHVISION_MODELS = {
     "ssd": "ssd300_vgg16",
     "ssdlite": "ssdlite320_mobilenet_v3_large",
 }
+DETRS = {
+    "detr": "facebook/detr-resnet-50",
+    "rtdetrv2-s": "PekingU/rtdetr_v2_r18vd",
+    "d-fine-s": "ustc-community/dfine-small-coco",
+    "rf-detr-n": "Roboflow/rf-detr-nano",
+}
 
 
 class NetworkDetector(ABC):
+    @property
+    def family(self) -> str:
+        """Whose published settings it trains with."""
+        return "yolo"
+
+    @property
+    def parts(self) -> Parts:
+        """The user's own that it has."""
+        return {}
+
     @abstractmethod
     def _configuration(self) -> NetworkConfig: ...
 
@@ -36,7 +56,7 @@ class NetworkDetector(ABC):
         return revisions.revisions(["loop", *self._code_parts()])
 
     def configuration(self, classes: int, imgsz: int) -> NetworkConfig:
-        return self._configuration() | {"nc": classes, "imgsz": imgsz}
+        return self._configuration() | {"nc": classes, "imgsz": imgsz, "parts": self.parts}
 
     def cost(self, classes: int, imgsz: int) -> Cost:
         configuration = self.configuration(classes, imgsz)
@@ -53,7 +73,7 @@ class NetworkDetector(ABC):
     def load(self, folder: Path, device: str, most_boxes: int) -> NetworkPredictor:
         from leafdata.detectors.networks import factory, inference
 
-        return inference.NetworkPredictor(factory.load(folder).for_prediction(), device, most_boxes)
+        return inference.NetworkPredictor(factory.load(folder, self.parts).for_prediction(), device, most_boxes)
 
     def untrained(self, classes: int, imgsz: int, device: str) -> Predictor:
         configuration = self.configuration(classes, imgsz)
@@ -67,16 +87,45 @@ class Yolo(NetworkDetector):
     """An Ultralytics model, or a variant of one."""
 
     spec: YoloSpec
+    homes: tuple[PartFile, ...] = ()  # of the user's parts
+
+    @property
+    def family(self) -> str:
+        return "rtdetr" if FAMILY_OF[self.spec.base] == "rtdetr" else "timm" if self.spec.backbone else "yolo"
+
+    @property
+    def parts(self) -> Parts:
+        return {name: part for home in self.homes for name, part in home.parts.items() if name in self.spec.own_parts}
 
     def definition(self) -> str:
-        return self.spec.name
+        if self.spec.backbone:
+            pretrained.timm_repository(self.spec.backbone)
+        return ":".join([self.spec.name, *(home.definition() for home in self.homes)])
+
+    def check(self, imgsz: int) -> None:
+        """Fail now if a part of the user's, or a backbone, does not work at this size."""
+        if self.homes:
+            configuration = self.configuration(2, imgsz)
+            from leafdata.detectors.networks import part_checks
+
+            part_checks.check(configuration, {file for home in self.homes for file in home.files()[1]})
+        elif self.spec.backbone:
+            try:
+                self.untrained(2, imgsz, "cpu")([np.zeros((imgsz, imgsz, 3), np.uint8)])
+            except (RuntimeError, AssertionError, TypeError, ValueError) as error:
+                cause = str(error).partition("\n")[0].rstrip(".")
+                raise LeafdataError(f"{self.spec.name} does not work at {imgsz} px: {cause}.") from error
 
     def pretrained_weights(self, download: bool = True) -> Path:
+        if self.spec.backbone:
+            return pretrained.timm_weights(self.spec.backbone, download)
         return pretrained.ultralytics_weights(self.spec.base, download)
 
     def _code_parts(self) -> list[str]:
-        options = [option.partition("@")[0] for option in self.spec.options]
-        return ["ultralytics", *(["layouts", *options] if options else [])]
+        names = (option.partition("@")[0] for option in self.spec.options)
+        options = ["timm" if name.startswith(TIMM) else name for name in names if name not in self.parts]
+        levels = ["level"] if self.spec.backbone else []
+        return ["ultralytics", *(["layouts", *options, *levels] if self.spec.options else [])]
 
     def _configuration(self) -> NetworkConfig:
         from leafdata.detectors.networks import yolo_files
@@ -90,6 +139,10 @@ class YoloFile(NetworkDetector):
     """A user's Ultralytics `.yaml` or `.pt`. Once trained, it no longer needs that file."""
 
     path: Path
+
+    @property
+    def family(self) -> str:
+        return "rtdetr" if self._configuration()["head"][-1][2] == "RTDETRDecoder" else "yolo"
 
     @property
     def has_weights(self) -> bool:
@@ -134,6 +187,10 @@ class YoloFile(NetworkDetector):
 class Torchvision(NetworkDetector):
     builder: str
 
+    @property
+    def family(self) -> str:
+        return self.builder.partition("_")[0]
+
     def definition(self) -> str:
         return f"torchvision:{self.builder}"
 
@@ -147,25 +204,34 @@ class Torchvision(NetworkDetector):
         return {"family": "torchvision", "builder": self.builder}
 
 
+@dataclass(frozen=True)
 class Detr(NetworkDetector):
+    """One of transformers' detectors."""
+
+    name: str
+
     @staticmethod
     def installed() -> bool:
         return importlib.util.find_spec("transformers") is not None
 
+    @property
+    def family(self) -> str:
+        return self.name
+
     def definition(self) -> str:
         self._require_extra()
-        return "transformers:detr-resnet-50"
+        return f"transformers:{DETRS[self.name].partition('/')[2]}"
 
     def pretrained_weights(self, download: bool = True) -> Path:
-        return pretrained.hub_weights("facebook/detr-resnet-50", download)
+        return pretrained.hub_weights(DETRS[self.name], download)
 
     def _code_parts(self) -> list[str]:
         return ["detr"]
 
     def _configuration(self) -> NetworkConfig:
         self._require_extra()
-        return {"family": "detr"}
+        return {"family": "detr", "model": self.name}
 
     def _require_extra(self) -> None:
         if not self.installed():
-            raise LeafdataError('detr needs an extra. In leafdata\'s folder: pip install ".[detr]"')
+            raise LeafdataError(f'{self.name} needs an extra. In leafdata\'s folder: pip install ".[detr]"')

@@ -14,13 +14,8 @@ from leafdata.core.fingerprint import fingerprint
 type Symbol = tuple[str, str]  # a module, from this package down, and a name at its top level
 
 # A model uses only some entries of these, so each entry is a symbol of its own, named `[key]`.
-TABLES = {
-    "papers.layouts": "_EDITS",
-    "papers.layers": "_LAYERS",
-    "papers.attention": "KINDS",
-    "papers.losses": "LOSSES",
-}
-_NAMES_LAYERS = "papers.layouts"  # in text, as Ultralytics' tables do
+TABLES = {"papers.layouts": "_EDITS", "papers.layers": "_LAYERS"}
+REGISTERING = ("papers.attention", "papers.blocks", "papers.deformable", "papers.losses")  # a part is such an entry too
 _ON_IMPORT = ""
 _NOT_RUN_IN_JOBS = ("gflops", "feature_layers")
 
@@ -33,7 +28,11 @@ class _Module:
 
 def entries(key: str) -> list[Symbol]:
     """The tables' entries for an option or a layer."""
-    return [(module, f"[{key.lower()}]") for module in TABLES if f"[{key.lower()}]" in _module(module).symbols]
+    return [
+        (module, f"[{key.lower()}]")
+        for module in (*TABLES, *REGISTERING)
+        if f"[{key.lower()}]" in _module(module).symbols
+    ]
 
 
 def digest(roots: Iterable[Symbol], without: Collection[str] = ()) -> str:
@@ -62,7 +61,7 @@ def _uses(module: str, node: ast.AST) -> Iterator[Symbol | str]:
                 yield from _resolved(own.imports[name])
             case ast.Attribute(ast.Name(name), attribute) if name in own.imports:
                 yield from _resolved(f"{own.imports[name]}.{attribute}")
-            case ast.Constant(str(text)) if module == _NAMES_LAYERS:
+            case ast.Constant(str(text)) if module in TABLES:  # they name layers and parts in text
                 yield from entries(text)
 
 
@@ -94,6 +93,7 @@ def _module(name: str) -> _Module:
                 module.imports |= {alias.asname or alias.name: f"{origin}.{alias.name}" for alias in aliases}
             case ast.FunctionDef(symbol) | ast.ClassDef(symbol):
                 define(symbol, node)
+                module.symbols |= {f"[{part}]": [node] for part in _registered_as(node)}
             case ast.Assign([ast.Name(symbol)], value) | ast.AnnAssign(ast.Name(symbol), _, ast.expr() as value):
                 if symbol != TABLES.get(name) or not isinstance(value, ast.Dict):
                     define(symbol, value)
@@ -105,6 +105,13 @@ def _module(name: str) -> _Module:
             case _:
                 define(_ON_IMPORT, node)
     return module
+
+
+def _registered_as(node: ast.FunctionDef | ast.ClassDef) -> Iterator[str]:
+    for decorator in node.decorator_list:
+        match decorator:
+            case ast.Call(ast.Name("attention" | "block" | "box_loss"), [ast.Constant(str(name))]):
+                yield name
 
 
 def _bare(tree: ast.Module) -> ast.Module:

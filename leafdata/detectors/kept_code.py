@@ -1,7 +1,8 @@
-"""The code of a user's own detector, kept with its study, so that only what trained its weights ever runs them."""
+"""The code of a user's detector or parts, kept with its study, so that only what trained its weights runs them."""
 
 import functools
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +13,7 @@ from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import fingerprint
 from leafdata.detectors import registry
 from leafdata.detectors.base import Detector
+from leafdata.detectors.part_files import PartFile, Plugins
 from leafdata.detectors.plugins import Plugin
 
 
@@ -26,11 +28,11 @@ class KeptCode(BaseModel):
     files: dict[str, bytes]
 
     @classmethod
-    def of(cls, plugin: Plugin) -> Self:
-        (root, paths), name = plugin.files(), plugin.target.rpartition(":")[2]
+    def of(cls, plugin: Plugin | PartFile) -> Self:
+        (root, paths), name = plugin.files(), plugin.target.rpartition(".py")[2]
         inside = [path for path in paths if plugin.is_file and path.is_relative_to(root)]
         files = {path.relative_to(root).as_posix(): path.read_bytes() for path in inside}
-        target = f"{next(iter(files))}:{name}" if files else plugin.target
+        target = next(iter(files)) + name if files else plugin.target
         return cls(target=target, root=str(root), definition=plugin.definition(), files=files)
 
     def edited(self) -> list[str]:
@@ -38,20 +40,20 @@ class KeptCode(BaseModel):
         paths = {name: Path(self.root, name) for name in self.files}
         return [name for name, path in paths.items() if path.is_file() and path.read_bytes() != self.files[name]]
 
-    def plugin(self) -> Plugin:
+    def restored[Code: (Plugin, PartFile)](self, kind: type[Code]) -> Code:
         """Where its files are as they were, they are used in place, since they may read others beside them."""
         if not self.files:
-            if (plugin := Plugin(self.target, Path(self.root))).definition() != self.definition:
+            if (plugin := kind(self.target, Path(self.root))).definition() != self.definition:
                 raise LeafdataError(f"{self.target} has changed since it was trained. Undo that, or train it again.")
             return plugin
         if not self.edited() and all(Path(self.root, name).is_file() for name in self.files):
-            return Plugin(str(Path(self.root, self.target)))
+            return kind(str(Path(self.root, self.target)))
         folder = Path(_scratch().name, fingerprint(self.definition, list(self.files)))
         for name, data in self.files.items():
             if not (path := (folder / name).resolve()).is_relative_to(folder.resolve()):
                 raise LeafdataError(f"The stored code of {self.target} is damaged: it has a file {name}.")
             write_bytes(path, data)
-        return Plugin(str(folder / self.target))
+        return kind(str(folder / self.target))
 
 
 @functools.cache
@@ -60,5 +62,5 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="leafdata-code-", ignore_cleanup_errors=True)
 
 
-def as_trained(name: str, code: KeptCode | None) -> Detector:
-    return code.plugin() if code else registry.find(name)
+def as_trained(name: str, code: KeptCode | None, parts: Sequence[KeptCode] = ()) -> Detector:
+    return code.restored(Plugin) if code else registry.find(name, Plugins([each.restored(PartFile) for each in parts]))

@@ -1,10 +1,11 @@
-"""Finds and imports the files of a user's own detector."""
+"""Finds and imports the files of a user's own detector, or parts."""
 
 import ast
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+import traceback
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from leafdata.core.errors import LeafdataError
@@ -59,6 +60,12 @@ def _forget_other_versions(file: Path) -> None:
 def _is_from(name: str, path: Path) -> bool:
     """Or will be. A library of the same name is left alone."""
     return name not in sys.modules or getattr(sys.modules[name], "__file__", None) == str(path)
+
+
+def blamed_line(error: BaseException, files: Collection[Path]) -> str:
+    """The last line of these files that an exception came through, if any."""
+    own = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename) in files]
+    return f"at {Path(own[-1].filename).name}, line {own[-1].lineno}, in {own[-1].name}" if own else ""
 
 
 def root_of(file: Path, module: str) -> Path:

@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import content_hash
 from leafdata.core.images import Pixels
 from leafdata.detectors.base import Cost, Facts, Predictor, TrainContext
-from leafdata.detectors.plugin_files import files_of, imported, root_of
+from leafdata.detectors.plugin_files import blamed_line, files_of, imported, root_of
 
 _STATE_FILE = "detector.pickle"
 
@@ -84,9 +83,8 @@ class Plugin:
         try:
             yield
         except Exception as error:
-            files, frames = files_of(*_home_of(self._class())), traceback.extract_tb(error.__traceback__)
-            if frame := next((each for each in reversed(frames) if Path(each.filename) in files), None):
-                error.add_note(f"at {Path(frame.filename).name}, line {frame.lineno}, in {frame.name}")
+            if where := blamed_line(error, files_of(*_home_of(self._class()))):
+                error.add_note(where)
             raise
 
     def _checked(self, given: Any) -> Floats:

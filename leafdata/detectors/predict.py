@@ -11,7 +11,7 @@ from leafdata.core.boxes import Floats
 from leafdata.core.errors import LeafdataError
 from leafdata.core.parallel import in_threads
 from leafdata.core.recipe import Training
-from leafdata.detectors.base import Predictor
+from leafdata.detectors.base import DivergedError, Predictor
 
 type Loader = Callable[[Path, int], tuple[images.Pixels, tuple[int, int]]]
 
@@ -23,7 +23,7 @@ def predict_files(
     for batch in batched(in_threads(lambda path: load(path, settings.imgsz), paths), settings.batch):
         for boxes, (pixels, size) in zip(predictor([pixels for pixels, _ in batch]), batch, strict=True):
             if not np.isfinite(boxes).all():
-                raise LeafdataError("The model gives boxes that are not numbers: its training diverged.")
+                raise DivergedError("The model gives boxes that are not numbers: its training diverged.")
             if len(unknown := np.setdiff1d(boxes[:, 5], range(classes))):
                 raise LeafdataError(f"The model gives class id {unknown[0]:g}, but the ids are 0 to {classes - 1}.")
             boxes[:, :4] /= pixels.shape[1::-1] * 2

@@ -5,7 +5,7 @@ import posixpath
 from http.client import HTTPException
 from pathlib import Path
 
-from leafdata.core.errors import LeafdataError
+from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.core.files import write_bytes
 
 _ULTRALYTICS_ASSETS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
@@ -23,6 +23,25 @@ def torchvision_weights(builder: str, download: bool) -> Path:
     from torchvision.models import get_model_weights
 
     return _fetched(get_model_weights(builder).DEFAULT.url, download)
+
+
+def timm_repository(name: str) -> str | None:
+    """Where the hub has that model's weights, if it has any."""
+    import timm
+
+    try:
+        known = timm.is_model(name) and timm.get_pretrained_cfg(name)
+    except RuntimeError as error:  # the model has no such tag
+        raise LeafdataError(f"timm/{name}: {error}") from error
+    if not known:
+        raise LeafdataError(f"timm has no model {name}.{suggestion(name, timm.list_models())}")
+    return known.hf_hub_id or None
+
+
+def timm_weights(name: str, download: bool) -> Path:
+    if not (repository := timm_repository(name)):
+        raise LeafdataError(f"timm publishes no weights for {name}, so it cannot be --pretrained.")
+    return hub_weights(repository, download)
 
 
 def hub_weights(repository: str, download: bool) -> Path:

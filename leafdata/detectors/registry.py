@@ -7,7 +7,8 @@ from pathlib import Path
 
 from leafdata.core.errors import LeafdataError, suggestion
 from leafdata.detectors.base import Detector
-from leafdata.detectors.builtin import TORCHVISION_MODELS, Detr, Torchvision, Yolo, YoloFile
+from leafdata.detectors.builtin import DETRS, TORCHVISION_MODELS, Detr, Torchvision, Yolo, YoloFile
+from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.plugins import Plugin
 from leafdata.detectors.yolo_spec import FAMILY_OF, PAPERS, parse_yolo_spec
 
@@ -18,30 +19,30 @@ def _entry_points() -> dict[str, str]:
 
 
 def names() -> list[str]:
-    return [*PAPERS, *FAMILY_OF, *TORCHVISION_MODELS, *(["detr"] if Detr.installed() else []), *_entry_points()]
+    return [*PAPERS, *FAMILY_OF, *TORCHVISION_MODELS, *(DETRS if Detr.installed() else ()), *_entry_points()]
 
 
-def find(name: str) -> Detector:
-    if detector := lookup(name):
+def find(name: str, plugins: Plugins | None = None) -> Detector:
+    if detector := lookup(name, plugins):
         return detector
     if name.endswith(".py"):
-        raise LeafdataError(f"Name the class in that file too: -m {name}:CLASS")
+        raise LeafdataError(f"Name the class in that file too: -m {name}:CLASS. For a file of parts: --plugin {name}")
     start = name.partition("+")[0]
     if start != name and lookup(start):
         raise LeafdataError(f"{name}: {start} takes no options. Only YOLO models do.")
-    nearest = suggestion(start, [*names(), "detr"])
+    nearest = suggestion(start, [*names(), *DETRS])
     raise LeafdataError(f"There is no model {start}.{nearest} `leafdata models` lists all.")
 
 
-def lookup(name: str) -> Detector | None:
+def lookup(name: str, plugins: Plugins | None = None) -> Detector | None:
     if name.lower().endswith((".yaml", ".yml", ".pt")):
         return YoloFile(Path(name))
     if re.search(r".:[A-Za-z_]\w*$", name):
         return Plugin(name)
-    if spec := parse_yolo_spec(name):
-        return Yolo(spec)
+    if spec := parse_yolo_spec(name, (plugins := plugins or Plugins()).kinds):
+        return Yolo(spec, tuple(dict.fromkeys(plugins.homes()[part] for part in spec.own_parts)))
     if name.lower() in TORCHVISION_MODELS:
         return Torchvision(TORCHVISION_MODELS[name.lower()])
-    if name.lower() == "detr":
-        return Detr()
+    if name.lower() in DETRS:
+        return Detr(name.lower())
     return Plugin(_entry_points()[name]) if name in _entry_points() else None

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from leafdata.detectors import code_digest
 from leafdata.detectors.code_digest import Symbol
-from leafdata.detectors.yolo_spec import LOSSES
 
 _ROOTS: dict[str, list[Symbol]] = {
     "loop": [("training.loop", "train"), ("networks.factory", "load"), ("predict", "predict_files")],
@@ -21,7 +20,6 @@ _ROOTS: dict[str, list[Symbol]] = {
     "layouts": [("papers.layouts", "modified")],
     # These are imported by name.
     "ss2d": [(f"papers.scan.{device}", way) for device in ("on_cpu", "on_cuda") for way in ("forward", "backward")],
-    **{loss: [("papers.losses", "BoxLoss")] for loss in LOSSES},
 }
 
 
@@ -31,8 +29,7 @@ def has_code(part: str) -> bool:
 
 @functools.cache
 def digest_of(part: str) -> str:
-    unused = ["papers.scan.for_export", *([] if part in LOSSES else ["papers.losses"])]
-    return code_digest.digest([*_ROOTS.get(part, ()), *code_digest.entries(part)], unused)
+    return code_digest.digest([*_ROOTS.get(part, ()), *code_digest.entries(part)], ["papers.scan.for_export"])
 
 
 def revisions(parts: Iterable[str]) -> dict[str, str]:

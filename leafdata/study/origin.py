@@ -101,7 +101,8 @@ def _split_has_changed(study: Study, dataset: Dataset) -> bool:
 
 
 def _in_the_code(study: Study) -> Iterator[str]:
-    for model, code in study.record.code.items():
+    parts = ((model, code) for model, own in study.record.parts.items() for code in own)
+    for model, code in (*study.record.code.items(), *parts):
         if edited := code.edited():
             yield f"{listed(edited)} {'have' if edited[1:] else 'has'} been edited ({model} keeps its old code)"
     if revised := [model for model, then in study.record.revisions.items() if revisions(then) != then]:

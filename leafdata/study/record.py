@@ -19,7 +19,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.own_files import OwnFiles
-from leafdata.core.recipe import AS_STORED, Recipe
+from leafdata.core.recipe import AS_STORED, OWN_KEYS, Recipe, Training
 from leafdata.core.words import counted
 from leafdata.detectors.kept_code import KeptCode
 from leafdata.metrics.average_precision import PLATEAU
@@ -39,7 +39,7 @@ _ADVICE_OF_FORMAT_1 = re.compile(
     r" (`leafdata ingest` says why|For the weights: --pre|If that was done inside the b).*"
 )
 # These follow from the rest, or from when it ran, and so do not tell one study from another.
-_NOT_IN_NAME = {"made", "costs", "facts", "designs", "origin", "revisions", "code"}
+_NOT_IN_NAME = {"made", "costs", "facts", "designs", "origin", "revisions", "code", "parts"}
 
 
 class Remark(NamedTuple):
@@ -53,7 +53,7 @@ class Remark(NamedTuple):
 
 
 class JobRecord(BaseModel):
-    """`detector` is what the model is looked up by, where that is not its name."""
+    """`detector` is what the model is looked up by, and `settings` are its own, where they are not the recipe's."""
 
     model: str
     detector: str = ""
@@ -63,10 +63,21 @@ class JobRecord(BaseModel):
     predictions: str
     failure: str = ""
     outside: bool = False
+    settings: dict[str, Any] = {}
 
     @property
     def title(self) -> str:
         return job_title(self.model, self.fold, self.seed)
+
+
+class TrialRecord(BaseModel):
+    """One of --tune's. Its `score` is mAP50-95 on val."""
+
+    model: str
+    fold: int | None
+    folder: str
+    settings: dict[str, float]
+    score: float
 
 
 class SplitRecord(BaseModel):
@@ -115,7 +126,7 @@ class StudyRecord(BaseModel):
         facts: The `notes` without their advice.
         designs: The base and options of each model that is a YOLO variant.
         revisions: Those of leafdata's code for each of its own models.
-        code: That of each of the user's own.
+        code, parts: That of each of the user's own, and of the user's parts in each variant.
         plateau: How much of F1's top its thresholds are chosen from.
         folds_share_seeds: Whether every fold was trained with the same seeds.
         chosen_late: Those of `primary` and `margin` that were set after the models' test scores had been seen.
@@ -142,6 +153,11 @@ class StudyRecord(BaseModel):
     plateau: float = 0
     folds_share_seeds: bool = True
     chosen_late: list[str] = []
+    parts: dict[str, list[KeptCode]] = {}
+    trials: list[TrialRecord] = []
+
+    def settings_of(self, job: JobRecord) -> Training:
+        return self.recipe.train.model_copy(update=job.settings)
 
     @model_validator(mode="before")
     @classmethod
@@ -219,12 +235,13 @@ def save_study(
         made=datetime.now(UTC),
         classes=jobs[0].spec.classes,
         splits=[_split_record(job).model_copy(update=sizes.get(fold)) for fold, job in by_fold.items()],
-        jobs=[_job_record(job, failures) for job in jobs],
+        jobs=[_job_record(job, failures, fields["recipe"].train) for job in jobs],
         images=rows(images.reset_index(names="id")),
         truth=rows(boxes),
         notes=list(map(str, remarks)),
         facts=[remark.fact for remark in remarks if remark.fact],
-        designs=_designs({job.model: job.spec.model for job in jobs if not job.outside}),
+        designs={job.model: job.design for job in jobs if job.design},
+        parts={job.model: job.spec.parts for job in jobs if job.spec.parts},
         code={job.model: job.spec.code for job in jobs if job.spec.code},
         plateau=PLATEAU,
         folds_share_seeds=any(job.fold and not job.outside and job.spec.seed == job.repeat for job in jobs),
@@ -246,7 +263,7 @@ def _split_record(job: Job) -> SplitRecord:
     )
 
 
-def _job_record(job: Job, failures: Mapping[str, str]) -> JobRecord:
+def _job_record(job: Job, failures: Mapping[str, str], shared: Training) -> JobRecord:
     spec, folder = job.spec, job.folder.path.name
     failure = failures.get(folder, "")
     return JobRecord(
@@ -258,6 +275,7 @@ def _job_record(job: Job, failures: Mapping[str, str]) -> JobRecord:
         predictions=spec.predictions,
         failure=failure,
         outside=job.outside,
+        settings={key: own for key in OWN_KEYS if (own := getattr(spec.settings, key)) != getattr(shared, key)},
     )
 
 

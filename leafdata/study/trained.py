@@ -8,6 +8,7 @@ import pandas as pd
 
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
+from leafdata.core.recipe import OWN_KEYS
 from leafdata.core.words import counted, listed
 from leafdata.study.jobs.models import name_and_detector
 from leafdata.study.jobs.plan import Job, asking, seen_by
@@ -25,6 +26,12 @@ class TrainedModel:
     @property
     def name(self) -> str:
         return self.jobs[0].model
+
+    @property
+    def untuned(self) -> dict[str, object]:
+        """Its own settings, as they were before any tuning. Its first trial had those."""
+        first = next((trial.settings for trial in self.study.record.trials if trial.model == self.name), {})
+        return self.jobs[0].settings | first
 
 
 def trained_models(runs: Path, given: Sequence[str], folds: int | None) -> list[TrainedModel]:
@@ -62,7 +69,8 @@ def _models_in(study: Study, given: Sequence[str]) -> list[TrainedModel]:
 
 
 def _protocol(model: TrainedModel) -> object:
-    return [(spec.data, spec.settings, spec.seed) for spec in (_spec(model.study, job) for job in model.jobs)]
+    specs = (_spec(model.study, job) for job in model.jobs)
+    return [(spec.data, spec.settings.model_dump(exclude=set(OWN_KEYS)), spec.seed) for spec in specs]
 
 
 def _spec(study: Study, job: JobRecord) -> JobSpec:
@@ -97,5 +105,8 @@ def predicting_jobs(
             spec = _spec(home, job).model_copy(update={**asked, "pretrained": None})
             if code := home.record.code.get(job.model):
                 spec = spec.model_copy(update={"code": code})
-            jobs.append(Job(job.model, spec, job.fold, home.folder(job), parts))
+            spec = spec.model_copy(update={"parts": home.record.parts.get(job.model, [])})
+            jobs.append(
+                Job(job.model, spec, job.fold, home.folder(job), parts, design=home.record.designs.get(job.model, ""))
+            )
     return jobs

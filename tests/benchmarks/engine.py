@@ -85,7 +85,7 @@ def _pixel_gaps(context, device):
 
 
 def _host_time_without_a_card():
-    """The feed and the optimiser make the same calls on a processor. On tiny tensors, their time is the host's alone."""
+    """The feed and the optimiser make the same calls on a processor. On tiny tensors, that is all their time."""
     import torch
     from helpers.networks import network
     from ultralytics.utils.torch_utils import ModelEMA

@@ -59,6 +59,10 @@ class Network(nn.Module, ABC):
     def feature_layers(self) -> list[nn.Module]:
         """Those whose maps the head reads."""
 
+    @abstractmethod
+    def backbone(self) -> nn.Module:
+        """What learns at `backbone_lr`."""
+
     def begin_epoch(self, epoch: int, epochs: int) -> None:
         """For a loss that changes over the training."""
 

@@ -10,6 +10,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_bytes
 from leafdata.detectors.base import Cost, NetworkConfig
 from leafdata.detectors.networks.base import Network
+from leafdata.detectors.parts import Parts
 
 WEIGHTS_FILE = "weights.pt"
 _MODULE_OF_FAMILY = {"ultralytics": "yolo", "torchvision": "torchvision_models", "detr": "detr"}
@@ -54,12 +55,13 @@ def write_tensors(path: Path, document: object) -> None:
 
 def save(network: Network, state: dict[str, torch.Tensor], folder: Path) -> None:
     """Store plain data, not pickled classes, so that it loads safely and in later versions."""
-    stored = {"configuration": network.configuration, "state": state, "imgsz": network.side}
+    plain = {key: value for key, value in network.configuration.items() if key != "parts"}
+    stored = {"configuration": plain, "state": state, "imgsz": network.side}
     write_tensors(folder / WEIGHTS_FILE, stored)
 
 
-def load(folder: Path) -> Network:
+def load(folder: Path, parts: Parts) -> Network:
     stored = torch.load(folder / WEIGHTS_FILE, map_location="cpu", weights_only=True)
-    network = build(stored["configuration"] | {"imgsz": stored["imgsz"]})
+    network = build(stored["configuration"] | {"imgsz": stored["imgsz"], "parts": parts})
     network.inner.load_state_dict(stored["state"])
     return network

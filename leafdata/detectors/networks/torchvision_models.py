@@ -78,6 +78,9 @@ class Torchvision(Network):
         missing = published.load_state_dict(stored, strict=False).missing_keys
         return {name: values for name, values in published.state_dict().items() if name not in missing}
 
+    def backbone(self) -> nn.Module:
+        return self.inner.get_submodule("backbone.body" if hasattr(self.inner.backbone, "body") else "backbone")  # type: ignore[no-any-return]
+
     def feature_layers(self) -> list[nn.Module]:
         return [self.inner.backbone]
 

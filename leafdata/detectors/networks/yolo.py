@@ -18,7 +18,7 @@ from leafdata.detectors.base import LOWEST_SCORE, NetworkConfig
 from leafdata.detectors.networks import yolo_files
 from leafdata.detectors.networks.base import Batch, Network, Wrapper
 from leafdata.detectors.networks.yolo_loss import DetectionLoss
-from leafdata.detectors.papers import layers
+from leafdata.detectors.papers import layers, timm_backbone
 from leafdata.detectors.torch_compat import map_tensors, tensors_in
 
 _NMS_IOU = 0.7
@@ -46,12 +46,21 @@ class _Ultralytics(Network):
 
     def weights_in(self, file: Path) -> dict[str, Tensor]:
         """Inserted layers shift the numbers of those after them."""
+        if isinstance(first := self.inner.model[0], timm_backbone.Timm):
+            published = timm_backbone.extractor(first.name, self.side, file).state_dict()
+            return {f"model.0.extractor.{name}": values for name, values in published.items()}
         rows = self.configuration.get("stock_rows", range(len(self.inner.model)))
         here = {str(stock): own for own, stock in enumerate(rows)}
         return {
             re.sub(r"(?<=^model\.)\d+", lambda row: str(here.get(row[0])), name): values
             for name, values in yolo_files.checkpoint(file).state_dict().items()
         }
+
+    def backbone(self) -> nn.Module:
+        """Under a neck that was made for it, timm's alone has anything to keep."""
+        is_timm = isinstance(self.inner.model[0], timm_backbone.Timm)
+        stages: nn.Module = self.inner.model[: 1 if is_timm else len(self.configuration["backbone"])]
+        return stages
 
     def allow_boxes(self, most: int) -> None:
         self._most_boxes = self.inner.model[-1].max_det = most
@@ -72,12 +81,13 @@ class Yolo(_Ultralytics):
 
     def __init__(self, configuration: NetworkConfig) -> None:
         super().__init__(configuration, DetectionModel)
-        head, name = self.inner.model[-1], configuration.get("box_loss")
+        head, parts = self.inner.model[-1], layers.PARTS | configuration.get("parts", {})
+        loss = parts[configuration["box_loss"]] if "box_loss" in configuration else None
         # One that was designed to need no NMS predicts with that head.
         self.inner.end2end = getattr(head, "one2one_cv2", None) is not None
         self._shifts_weight = self.inner.end2end and configuration["head"][-1][2] != "v10Detect"
-        one_to_one = [DetectionLoss(head, name, 7, 1) if self._shifts_weight else DetectionLoss(head, name, 1)]
-        self.branch_losses = nn.ModuleList([DetectionLoss(head, name, 10), *one_to_one[: self.inner.end2end]])
+        one_to_one = [DetectionLoss(head, loss, 7, 1) if self._shifts_weight else DetectionLoss(head, loss, 1)]
+        self.branch_losses = nn.ModuleList([DetectionLoss(head, loss, 10), *one_to_one[: self.inner.end2end]])
         self.branch_weights = nn.Buffer(torch.ones(len(self.branch_losses)), persistent=False)
         self.begin_epoch(0, 1)
 

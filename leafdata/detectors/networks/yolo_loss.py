@@ -10,7 +10,8 @@ from ultralytics.utils.loss import DFLoss
 from ultralytics.utils.metrics import bbox_iou
 from ultralytics.utils.tal import TaskAlignedAssigner, bbox2dist, dist2bbox, make_anchors
 
-from leafdata.detectors.papers.losses import BoxLoss
+from leafdata.detectors.networks.box_losses import BoxLoss
+from leafdata.detectors.parts import Part
 
 _PAIRS_AT_ONCE = 2**24  # of a true box and an anchor, which take some 60 bytes each
 
@@ -35,7 +36,7 @@ class _DenseAssigner(TaskAlignedAssigner):  # type: ignore[misc]
 class DetectionLoss(nn.Module):
     """Of one branch of a head. A true box is given its `best` anchors, and keeps `kept` of them."""
 
-    def __init__(self, head: Any, box_loss: str | None, best: int, kept: int | None = None) -> None:
+    def __init__(self, head: Any, box_loss: Part | None, best: int, kept: int | None = None) -> None:
         super().__init__()
         self._strides, self._bins, self._best = head.stride.tolist(), head.reg_max, best
         settings = {

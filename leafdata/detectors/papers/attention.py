@@ -1,13 +1,14 @@
 """The attentions that the papers use and compare. Each keeps its input's shape."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from ultralytics.nn.modules import CBAM
+
+from leafdata.detectors.parts import attention
 
 
 def spatial_mean(x: Tensor) -> Tensor:
@@ -18,6 +19,7 @@ def _along_channels(convolution: nn.Conv1d, pooled: Tensor) -> Tensor:
     return torch.reshape(convolution(pooled.flatten(1)[:, None]), pooled.shape)
 
 
+@attention("msda")
 class MSDA(nn.Module):
     """Multi-scale dilated attention: each pixel attends to nine around it, two heads at each of four spacings."""
 
@@ -54,6 +56,7 @@ def _rows_around(height: int, width: int, dilations: tuple[int, ...], device: to
     return keys, keys + spacings
 
 
+@attention("ema")
 class EMA(nn.Module):
     """Efficient multi-scale attention: in each group of channels, a 1x1 and a 3x3 branch weigh each other."""
 
@@ -72,6 +75,7 @@ class EMA(nn.Module):
         return torch.reshape(groups * mixed.sum(1, keepdim=True).sigmoid(), x.shape)
 
 
+@attention("se")
 class SE(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -84,6 +88,7 @@ class SE(nn.Module):
         return x * torch.sigmoid(self.gate(spatial_mean(x)))
 
 
+@attention("eca")
 class ECA(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -93,6 +98,7 @@ class ECA(nn.Module):
         return x * _along_channels(self.gate, spatial_mean(x)).sigmoid()
 
 
+@attention("ca")
 class CA(nn.Module):
     """Coordinate attention: one gate for each row, and one for each column."""
 
@@ -107,6 +113,7 @@ class CA(nn.Module):
         return x * torch.sigmoid(self.row_gate(rows)) * torch.sigmoid(self.column_gate(columns)).transpose(2, 3)
 
 
+@attention("gam")
 class GAM(nn.Module):
     """Global attention: a gate over channels at each pixel, then one over space."""
 
@@ -127,6 +134,7 @@ class GAM(nn.Module):
         return x * torch.sigmoid(self.spatial_gate(x))
 
 
+@attention("simam")
 class SimAM(nn.Module):
     """Weighs each value by how far it stands out from its channel. It has no parameters."""
 
@@ -139,6 +147,7 @@ class SimAM(nn.Module):
         return x * (distance / (4 * (variance + 1e-4)) + 0.5).sigmoid()
 
 
+@attention("ham")
 class HAM(nn.Module):
     """Hybrid attention: channels are ranked, and the upper 60% and the rest each get a spatial gate."""
 
@@ -162,14 +171,6 @@ class HAM(nn.Module):
         return part * torch.sigmoid(self.spatial_gate(summary))
 
 
-KINDS: dict[str, Callable[[int], nn.Module]] = {
-    "MSDA": MSDA,
-    "EMA": EMA,
-    "SE": SE,
-    "ECA": ECA,
-    "CBAM": CBAM,
-    "CA": CA,
-    "GAM": GAM,
-    "SimAM": SimAM,
-    "HAM": HAM,
-}
+@attention("cbam")
+def cbam(width: int) -> nn.Module:
+    return CBAM(width)

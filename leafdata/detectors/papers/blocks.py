@@ -1,13 +1,15 @@
 """Convolutional blocks: YOLO-SEW's SCConv, CFNet-YOLO's focal, VoV and LSK blocks, and BED-YOLO's C2f-EMA."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from ultralytics.nn.modules import Conv
+from ultralytics.nn.modules import C2f, Conv
 
 from leafdata.detectors.papers.attention import EMA, spatial_mean
+from leafdata.detectors.parts import block
 
 
 def depthwise(width: int, kernel: int, dilation: int = 1) -> nn.Conv2d:
@@ -43,6 +45,24 @@ class SCConv(nn.Module):
         return first + second
 
 
+@block("scconv")
+def c2f_sc(inputs: int, outputs: int, repeats: int, shortcut: bool) -> nn.Module:
+    return c2f_with(SCConv, inputs, outputs, repeats, shortcut)
+
+
+def c2f_with(second: Callable[[int], nn.Module], *arguments: Any) -> nn.Module:
+    """C2f with another second layer in each bottleneck."""
+    c2f = C2f(*arguments)
+    for bottleneck in c2f.m:
+        bottleneck.cv2 = second(c2f.c)
+    return c2f
+
+
+@block("focal")
+def focal_stack(inputs: int, outputs: int, repeats: int) -> nn.Module:
+    return nn.Sequential(*(Focal(inputs) for _ in range(repeats)))
+
+
 class Focal(nn.Module):
     """A ConvNeXt block with a second, dilated depthwise layer."""
 
@@ -74,10 +94,11 @@ class GSConv(nn.Module):
         return torch.cat([both[:, 0::2], both[:, 1::2]], 1)
 
 
+@block("vov")
 class VoV(nn.Module):
     """VoV-GSCSP: a cross-stage block around one bottleneck of GSConvs."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, repeats: int = 1) -> None:
         super().__init__()
         half = outputs // 2
         self.enter, self.bypass = Conv(inputs, half), Conv(inputs, half)
@@ -112,15 +133,14 @@ class LSK(nn.Module):
         return torch.add(x, self.leave(entered * self.expand(choice[:, :1] * near + choice[:, 1:] * far)))
 
 
-class C2fEMA(nn.Module):
+@block("c2f-ema")
+class C2fEMA(C2f):  # type: ignore[misc]
     """C2f, then EMA in eight groups. It keeps C2f's names, by which pretrained weights find their layers."""
 
-    def __init__(self, c2f: Any) -> None:
-        super().__init__()
-        self.cv1, self.cv2, self.m = c2f.cv1, c2f.cv2, c2f.m
-        self.attention = EMA(c2f.cv2.conv.out_channels, groups=8)
-        self._c2f = type(c2f)
+    def __init__(self, inputs: int, outputs: int, repeats: int, shortcut: bool) -> None:
+        super().__init__(inputs, outputs, repeats, shortcut)
+        self.attention = EMA(outputs, groups=8)
 
     def forward(self, x: Tensor) -> Tensor:
-        attended: Tensor = self.attention(self._c2f.forward(self, x))
+        attended: Tensor = self.attention(super().forward(x))
         return attended

@@ -5,14 +5,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 from ultralytics.nn.modules import Conv
 
+from leafdata.detectors.papers.blocks import c2f_with
+from leafdata.detectors.parts import block
+
 _TAPS = 9
+
+
+@block("dcn")
+def c2f_dcn(inputs: int, outputs: int, repeats: int, shortcut: bool) -> nn.Module:
+    return c2f_with(lambda width: dcn(width, width, 1), inputs, outputs, repeats, shortcut)
 
 
 def dcn(inputs: int, outputs: int, stride: int) -> nn.Module:
     """Ultralytics' Conv with a deformable kernel, so that fusing and pretrained weights treat it as any other."""
-    block: nn.Module = Conv(inputs, outputs, 3, stride)
-    block.conv = DeformableConv(inputs, outputs, stride)
-    return block
+    layer: nn.Module = Conv(inputs, outputs, 3, stride)
+    layer.conv = DeformableConv(inputs, outputs, stride)
+    return layer
 
 
 class DeformableConv(nn.Conv2d):

@@ -1,4 +1,4 @@
-"""Puts the papers' layers into an Ultralytics network without patching that library.
+"""Puts the papers' layers, and a user's, into an Ultralytics network without patching that library.
 
 It has no registry of layers. So it builds a table in which stock layers of the same width and stride stand in for ours,
 and ours then take their places.
@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import nn
-from ultralytics.utils.torch_utils import initialize_weights
 
 from leafdata.detectors.base import NetworkConfig
-from leafdata.detectors.papers import attention, blocks, deformable, fusion, ss2d
+from leafdata.detectors.papers import attention, blocks, deformable, fusion, losses, ss2d, timm_backbone
+from leafdata.detectors.papers.layouts import OWN
+from leafdata.detectors.parts import Part, registered_in
+
+PARTS = registered_in(attention, blocks, deformable, losses)
+_NORM_EPSILON, _NORM_MOMENTUM = 1e-3, 0.03  # as Ultralytics sets its own
 
 
 class _Site(NamedTuple):
@@ -20,6 +24,9 @@ class _Site(NamedTuple):
 
     stand_in: Any
     inputs: list[torch.Size]
+    sources: list[Any]
+    arguments: list[Any]
+    side: int
 
     @property
     def width(self) -> int:
@@ -31,33 +38,49 @@ class _Layer(NamedTuple):
     stand_in: str = "nn.Identity"
 
 
-def _keeping_width(kind: Callable[[int], nn.Module]) -> _Layer:
-    return _Layer(lambda site: kind(site.width))
+def _of_part(part: Part) -> _Layer:
+    if part.kind == "attention":
+        return _Layer(lambda site: part.make(site.width))
 
-
-def _c2f_with(second: Callable[[int], nn.Module]) -> _Layer:
     def make(site: _Site) -> nn.Module:
-        c2f: nn.Module = site.stand_in
-        for bottleneck in site.stand_in.m:
-            bottleneck.cv2 = second(site.stand_in.c)
-        return c2f
+        c2f = site.stand_in
+        shortcut = {"shortcut": c2f.m[0].add} if part.takes("shortcut") else {}
+        return part.make(site.width, c2f.cv2.conv.out_channels, len(c2f.m), **shortcut)
 
     return _Layer(make, "C2f")
 
 
+# By the names that stored models and users' tables have.
 _LAYERS = {
-    **{name: _keeping_width(kind) for name, kind in attention.KINDS.items()},
-    "SS2D": _keeping_width(ss2d.SS2D),
-    "LSK": _keeping_width(blocks.LSK),
-    "C2fSC": _c2f_with(blocks.SCConv),
-    "C2fDCN": _c2f_with(lambda width: deformable.dcn(width, width, 1)),
-    "C2fEMA": _Layer(lambda site: blocks.C2fEMA(site.stand_in), "C2f"),
+    "MSDA": _of_part(PARTS["msda"]),
+    "EMA": _of_part(PARTS["ema"]),
+    "SE": _of_part(PARTS["se"]),
+    "ECA": _of_part(PARTS["eca"]),
+    "CBAM": _of_part(PARTS["cbam"]),
+    "CA": _of_part(PARTS["ca"]),
+    "GAM": _of_part(PARTS["gam"]),
+    "SimAM": _of_part(PARTS["simam"]),
+    "HAM": _of_part(PARTS["ham"]),
+    "C2fSC": _of_part(PARTS["scconv"]),
+    "C2fDCN": _of_part(PARTS["dcn"]),
+    "C2fEMA": _of_part(PARTS["c2f-ema"]),
+    "Focal": _of_part(PARTS["focal"]),
+    "VoV": _of_part(PARTS["vov"]),
+    "SS2D": _Layer(lambda site: ss2d.SS2D(site.width)),
+    "LSK": _Layer(lambda site: blocks.LSK(site.width)),
     "DCN": _Layer(lambda site: deformable.dcn(site.width, site.stand_in.conv.out_channels, 2), "Conv"),
-    "Focal": _Layer(lambda site: nn.Sequential(*(blocks.Focal(site.width) for _ in site.stand_in.m)), "C2f"),
-    "VoV": _Layer(lambda site: blocks.VoV(site.width, site.stand_in.cv2.conv.out_channels), "C2f"),
     "Merge": _Layer(lambda site: fusion.Merge(site.width, site.inputs[1][0])),
     "BiFPN": _Layer(lambda site: fusion.BiFPN(site.inputs)),
+    "Timm": _Layer(lambda site: timm_backbone.Timm(site.arguments[0], site.side)),
+    "Level": _Layer(
+        lambda site: timm_backbone.Level(site.sources[0], site.stand_in.conv.out_channels, site.arguments[2]), "Conv"
+    ),
 }
+
+
+def _layers(configuration: NetworkConfig) -> dict[str, _Layer]:
+    own = configuration.get("parts", {}).values()
+    return _LAYERS | {OWN + part.name: _of_part(part) for part in own if part.kind != "box_loss"}
 
 
 def _sources(given: int | list[int]) -> list[int]:
@@ -65,27 +88,40 @@ def _sources(given: int | list[int]) -> list[int]:
 
 
 def with_stand_ins(configuration: NetworkConfig) -> NetworkConfig:
+    layers = _layers(configuration)
+
     def stock(row: list[Any]) -> list[Any]:
         sources, repeats, module, arguments = row
-        return [_sources(sources)[0], repeats, _LAYERS[module].stand_in, arguments] if module in _LAYERS else row
+        return [_sources(sources)[0], repeats, layers[module].stand_in, arguments] if module in layers else row
 
-    return configuration | {part: list(map(stock, configuration[part])) for part in ("backbone", "head")}
+    return (
+        configuration | {part: list(map(stock, configuration[part])) for part in ("backbone", "head")} | {"parts": {}}
+    )
 
 
 def swap_in(network: Any, configuration: NetworkConfig) -> None:
-    rows = configuration["backbone"] + configuration["head"]
-    if not any(module in _LAYERS for _, _, module, _ in rows):
+    rows, layers = configuration["backbone"] + configuration["head"], _layers(configuration)
+    if not any(module in layers for _, _, module, _ in rows):
         return
     shapes = _output_shapes(network)
-    for number, (given, _, module, _) in enumerate(rows):
-        if module in _LAYERS:
-            sources = [source % number for source in _sources(given)]
-            layer: Any = _LAYERS[module].make(_Site(network.model[number], [shapes[source] for source in sources]))
+    for number, (given, _, module, arguments) in enumerate(rows):
+        if module in layers:
+            sources = [source % number for source in _sources(given) if number]
+            inputs, before = [shapes[each] for each in sources], [network.model[each] for each in sources]
+            layer: Any = layers[module].make(
+                _Site(network.model[number], inputs, before, arguments, configuration["imgsz"])
+            )
+            # Its own attributes stay as they are: Ultralytics would make every activation work in place.
+            for norm in layer.modules() if module != "Timm" else ():
+                if type(norm) is nn.BatchNorm2d:
+                    norm.eps, norm.momentum = _NORM_EPSILON, _NORM_MOMENTUM
+            if module.startswith(OWN):  # it may have attributes of these very names
+                layer = nn.Sequential(layer)
+                layer.width = shapes[number][0]
             layer.i, layer.f, layer.type = number, given, module
             layer.np = sum(weights.numel() for weights in layer.parameters())
             network.model[number] = layer
             network.save = sorted({*network.save, *sources})
-    initialize_weights(network)
 
 
 def _output_shapes(network: Any) -> list[torch.Size]:

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from leafdata.core.errors import LeafdataError
 from leafdata.detectors.base import NetworkConfig
-from leafdata.detectors.yolo_spec import YoloSpec
+from leafdata.detectors.yolo_spec import ATTENTIONS, YoloSpec
+
+OWN = "own:"  # starts the layer of a user's part, which no layer of Ultralytics' can then be taken for
 
 _ATTENTION_LAYERS = {"simam": "SimAM"}
 _SLIM_WIDTHS = {512: 384, 1024: 768}  # before the base's width factor
@@ -63,16 +66,33 @@ class _Table:
 
 def modified(stock: NetworkConfig, spec: YoloSpec) -> NetworkConfig:
     loss = {"box_loss": spec.loss} if spec.loss in spec.options else {}
-    if not spec.modules and not spec.attention:
+    if len(spec.options) == len(loss):
         return stock | loss
     table = _Table(stock)
+    blocks = {row: row.module for row in (*table.stages, *table.neck)}
     for name, edit in _EDITS.items():
         if name in spec.modules:
             edit(table)
-    if spec.attention:
-        for row in _places(table)[spec.place]:
-            table.insert_after(row, _ATTENTION_LAYERS.get(spec.attention, spec.attention.upper()))
+    if spec.backbone:
+        _timm_backbone(table, spec.backbone)
+    places = _places(table) | {"backbone": table.stages, "": [*(() if spec.backbone else table.stages), *table.neck]}
+    for name, place in sorted(spec.blocks):
+        if any(row.module != blocks[row] for row in places[place]):
+            raise LeafdataError(f"{spec.name}: {name} and another option replace the same blocks. Give it a @PLACE.")
+        for row in places[place]:
+            _replace([row], OWN + name, row in table.stages)
+    layer = _ATTENTION_LAYERS.get(spec.attention, spec.attention.upper())
+    for row in _places(table)[spec.place] if spec.attention else ():
+        table.insert_after(row, layer if spec.attention in ATTENTIONS else OWN + spec.attention)
     return stock | table.written() | loss
+
+
+def _timm_backbone(table: _Table, name: str) -> None:
+    """It gives three maps, each of which is fitted to the width of the stage that it stands for. SPPF stays."""
+    source, table.stages = _Row("Timm", [], [name]), table.stages[1:]
+    for row, stride in zip(table.stages, (8, 16, 32), strict=True):
+        row.module, row.inputs, row.arguments, row.repeats = "Level", [source], [row.arguments[0], 1, stride], 1
+    table.rows[: table.rows.index(table.stages[-1]) + 1] = [source, *table.stages]
 
 
 def _places(table: _Table) -> dict[str, list[_Row]]:

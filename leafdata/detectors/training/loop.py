@@ -11,10 +11,9 @@ import pandas as pd
 import torch
 from ultralytics.utils.torch_utils import ModelEMA
 
-from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_csv
 from leafdata.core.fingerprint import seed_from
-from leafdata.detectors.base import CHECKPOINT_FILE, Facts, NetworkConfig, TrainContext
+from leafdata.detectors.base import CHECKPOINT_FILE, DivergedError, Facts, NetworkConfig, TrainContext
 from leafdata.detectors.networks import factory
 from leafdata.detectors.networks.base import Batch
 from leafdata.detectors.networks.inference import NetworkPredictor
@@ -47,7 +46,8 @@ class _Training:
         self._average = ModelEMA(network)
         for each in (network, self._average.ema):
             self._facts["precision"] = use_best_precision(each, context.device)
-        self._optimiser = Optimiser(network, context.settings, self._steps, self._facts["precision"] == "float16")
+        scaled = self._facts["precision"] == "float16"
+        self._optimiser = Optimiser(network, context.settings, self._steps, scaled, network.backbone())
         self._predictor = NetworkPredictor(self._average.ema, context.device, context.most_boxes)
         self._history: list[dict[str, float]] = []
         self._unsaved_best: dict[str, torch.Tensor] = {}
@@ -93,7 +93,7 @@ class _Training:
         if self._on_card:
             _sleep_until_the_card_is_done()
         if not total.isfinite():
-            raise LeafdataError(f"Training diverged in epoch {epoch + 1}. Try a lower --set lr0=...")
+            raise DivergedError(f"Training diverged in epoch {epoch + 1}. Try a lower --set lr0=...")
         return float(total) / self._steps
 
     def _validate(self, loss: float) -> None:

@@ -9,14 +9,20 @@ from torch import nn
 from leafdata.core.recipe import Training
 
 _WARM_UP_MOMENTUM = 0.8
-_LARGEST_GRADIENT = 10.0
 _LEAST_STEPS = 400  # a training that would have fewer adds up fewer batches for each
 
 
 class Optimiser:
     """`scaled` is for float16, in which small gradients vanish unless the loss is scaled up."""
 
-    def __init__(self, network: nn.Module, settings: Training, steps_per_epoch: int, scaled: bool = False) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        settings: Training,
+        steps_per_epoch: int,
+        scaled: bool = False,
+        backbone: nn.Module | None = None,
+    ) -> None:
         self._settings, self._steps_per_epoch = settings, steps_per_epoch
         self._warm_up = round(min(settings.warmup_epochs, settings.epochs - 1) * steps_per_epoch)
         accumulation = max(round(settings.nbs / settings.batch), 1)
@@ -24,9 +30,15 @@ class Optimiser:
         self.batches_waiting = 0
         self._parameters = [weights for weights in network.parameters() if weights.requires_grad]
         decay = settings.weight_decay * settings.batch * accumulation / settings.nbs
+        slower = backbone if settings.backbone_lr != 1 else None
         groups = [
-            {"params": members, "kind": kind, "weight_decay": decay if kind == "decayed" else 0.0}
-            for kind, members in _by_kind(network).items()
+            {
+                "params": members,
+                "kind": kind,
+                "weight_decay": decay if kind == "decayed" else 0.0,
+                "share": settings.backbone_lr if in_backbone else 1.0,
+            }
+            for (kind, in_backbone), members in _by_kind(network, slower).items()
         ]
         momentum = (
             {"momentum": settings.momentum, "nesterov": settings.momentum > 0}
@@ -66,11 +78,12 @@ class Optimiser:
         if self.batches_waiting < round(warmed(1, self._accumulation)):
             return False
         for group in self.inner.param_groups:
-            group["lr"] = warmed(self._settings.warmup_bias_lr if group["kind"] == "bias" else 0, self.rate(epoch))
+            cold = self._settings.warmup_bias_lr if group["kind"] == "bias" else 0
+            group["lr"] = group["share"] * warmed(cold, self.rate(epoch))
             if group.get("momentum"):
                 group["momentum"] = warmed(_WARM_UP_MOMENTUM, self._settings.momentum)
         self.scaler.unscale_(self.inner)
-        nn.utils.clip_grad_norm_(self._parameters, _LARGEST_GRADIENT, foreach=None)
+        nn.utils.clip_grad_norm_(self._parameters, self._settings.max_gradient, foreach=None)
         self.scaler.step(self.inner)
         self.scaler.update()
         self.inner.zero_grad(set_to_none=not self._parameters[0].is_cuda)  # a replayed step needs them in place
@@ -82,12 +95,15 @@ def laid_out_like(weights: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     return torch.empty_like(weights).copy_(values)
 
 
-def _by_kind(network: nn.Module) -> dict[str, list[nn.Parameter]]:
+def _by_kind(network: nn.Module, backbone: nn.Module | None) -> dict[tuple[str, bool], list[nn.Parameter]]:
     """Biases, the scales of normalisations and what a module lists as `undecayed` are spared weight decay."""
-    kinds: dict[str, list[nn.Parameter]] = {}
+    kinds: dict[tuple[str, bool], list[nn.Parameter]] = {}
+    in_backbone, seen = set(backbone.parameters() if backbone is not None else ()), set[nn.Parameter]()
     for module in network.modules():
         for name, weights in module.named_parameters(recurse=False):
             spared = "Norm" in type(module).__name__ or name in getattr(module, "undecayed", ())
-            if weights.requires_grad:
-                kinds.setdefault("bias" if "bias" in name else "spared" if spared else "decayed", []).append(weights)
+            if weights.requires_grad and weights not in seen:  # two modules may share one
+                kind = "bias" if "bias" in name else "spared" if spared else "decayed"
+                kinds.setdefault((kind, weights in in_backbone), []).append(weights)
+                seen.add(weights)
     return kinds

@@ -49,7 +49,9 @@ def bundle(study: Study, context: ReportContext, reported: Mapping[str, bytes]) 
     """`reported` are the CSV files of the report."""
     files = {
         "README.txt": _README.encode(),
-        _STUDY: study.record.model_dump_json(exclude={"jobs": {"__all__": {"detector"}}, "code": True}).encode(),
+        _STUDY: study.record.model_dump_json(
+            exclude={"jobs": {"__all__": {"detector"}}, "code": True, "parts": True}
+        ).encode(),
         _CONTEXT: context.model_dump_json().encode(),
         "recipe.yaml": yaml.safe_dump(study.record.recipe.model_dump(), sort_keys=False, allow_unicode=True).encode(),
         "splits.csv": csv_bytes(_splits(study, context)),

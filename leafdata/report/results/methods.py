@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+import pandas as pd
+
 from leafdata.core.words import counted, listed
 from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES
 from leafdata.curate.selection import SPARE
@@ -10,9 +12,11 @@ from leafdata.detectors.yolo_spec import PAPERS, parse_yolo_spec
 from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.metrics.designs import FEWEST_SEEDS
 from leafdata.report.results.outcome import Outcome
+from leafdata.report.results.settings_tables import own_settings
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.record import ImageCounts, Origin, Study, StudyRecord
+from leafdata.study.tuning import REACH, trial_epochs
 
 _MIXING = ("mosaic", "mixup")
 _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
@@ -99,13 +103,19 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     )
     in_folds = ", the same in every fold" if study.record.folds_share_seeds else ", different in each fold"
     of_folds = in_folds if len(study.record.splits) > 1 else ""
-    start = "from pretrained weights" if train.pretrained else "from scratch"
+    table = own_settings(study, own)
+    ways = {model: _way(row, table) for model, row in table.iterrows()}
+    alike = len(set(ways.values())) == 1
+    start, by = (f" {each}" for each in next(iter(ways.values()))) if alike else ("", "")
     yield (
-        f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained {start} with {counted(seeds, 'seed')}"
-        f"{of_folds}, for {epochs} epochs at {train.imgsz} px and batch {train.batch}, by {train.optimizer} "
-        f"(learning rate {train.lr0:g}, momentum {train.momentum:g}, weight decay {train.weight_decay:g}). "
-        f"Online augmentation was {online or 'off'}{closed}. The epoch with the best mAP50-95 on val was kept."
+        f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained{start} with {counted(seeds, 'seed')}"
+        f"{of_folds}, for {epochs} epochs at {train.imgsz} px and batch {train.batch}{f',{by}' * alike}."
     )
+    for way in () if alike else dict.fromkeys(ways.values()):
+        some = [model for model, own_way in ways.items() if own_way == way]
+        yield f"{listed(some, 20)} {'were' if some[1:] else 'was'} trained {' '.join(way)}."
+    yield from _tuning(study.record)
+    yield f"Online augmentation was {online or 'off'}{closed}. The epoch with the best mAP50-95 on val was kept."
     precision = f" in {listed(said('precision'))}" if said("precision") else ""
     yield (
         f"{'Their' if models[1:] else 'Its'} training ran on {listed(said('hardware') or said('device'))}{precision}, "
@@ -113,6 +123,23 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     )
     if rebuilt := [model for model in models if _is_a_papers(study, model)]:
         yield f"For {listed(rebuilt, 20)}, details that the paper leaves open were reconstructed by leafdata."
+
+
+def _way(own: pd.Series[str], table: pd.DataFrame) -> tuple[str, str]:
+    """A model's start, and its optimiser with the usual settings and any in which the models differ."""
+    titles = {"lr0": "learning rate", "momentum": "momentum", "weight_decay": "weight decay"}
+    more = [key for key in table.columns[2:] if table[key].nunique() > 1 or (key == "backbone_lr" and own[key] != "1")]
+    settings = ", ".join(f"{titles.get(key, key)} {own[key]}" for key in dict.fromkeys([*titles, *more]))
+    return own["start"], f"by {own['optimizer']} ({settings})"
+
+
+def _tuning(record: StudyRecord) -> Iterator[str]:
+    if record.trials:
+        trials = f"{counted(record.recipe.tune, 'trial')} of {counted(trial_epochs(record.recipe.train), 'epoch')}"
+        yield (
+            f"For each model{' and fold' * bool(record.splits[1:])}, the learning rate and weight decay were those that "
+            f"did best on val in {trials}, drawn by Optuna within a factor of {REACH} of the model's own."
+        )
 
 
 def _is_a_papers(study: Study, model: str) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 from leafdata.core.words import counted, listed
 from leafdata.metrics.average_precision import MEAN, NEXT_TO_NOTHING, THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.report.results.score_tables import in_only_some_folds
+from leafdata.report.results.settings_tables import start_of
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.record import Study
 
@@ -32,6 +33,7 @@ def notes(
         )
     if refused := set[str]().union(*(each.refused for each in scored)):
         yield f"Left out: {counted(len(refused), 'test photo')}, now grouped with photos that the models saw."
+    yield from _unequal_starts(study)
     if len(shares := costs.dropna(subset="pretrained")):
         loaded = (f"{share:.1%} of {model}" for model, share in zip(shares["model"], shares["pretrained"], strict=True))
         yield f"Pretrained weights filled {listed(loaded, 20)}. leafdata cannot tell which photos they have seen."
@@ -47,3 +49,10 @@ def notes(
         yield f"{listed(own)} learnt next to nothing (mAP50 under 0.05). {remedy}"
     if foreign := [model for model in idle if model in outside]:
         yield f"{listed(foreign)}: mAP50 is near zero. Check the class ids, and the format of the boxes."
+
+
+def _unequal_starts(study: Study) -> Iterator[str]:
+    starts = {job.model: start_of(study, job) for job in study.record.jobs if not job.outside}
+    if len(kinds := dict.fromkeys(starts.values())) > 1:
+        groups = (f"{listed((model for model in starts if starts[model] == kind), 20)} {kind}" for kind in kinds)
+        yield f"The models did not start alike: {'; '.join(groups)}. A difference may be due to that alone."

@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from leafdata.core.words import counted, listed
-from leafdata.detectors.yolo_spec import parse_yolo_spec
 from leafdata.metrics.average_precision import MEAN, METRICS
 from leafdata.metrics.errors import KINDS
 from leafdata.metrics.uncertainty import FEWEST_GROUPS
@@ -86,10 +85,10 @@ def comparison(summary: pd.DataFrame, costs: pd.DataFrame, record: StudyRecord, 
 def ablation(summary: pd.DataFrame, costs: pd.DataFrame, designs: Mapping[str, str], basis: str) -> Table | None:
     """Where all share a base, and one combines the others' options: a tick for each option that varies."""
     table = _with_costs(summary, costs)
-    specs = [spec for spec in (parse_yolo_spec(designs.get(model, "")) for model in table["model"]) if spec]
-    if len(specs) < max(3, len(table)) or len({spec.base for spec in specs}) > 1:
+    named = [designs[model].split("+") for model in table["model"] if model in designs]
+    if len(named) < max(3, len(table)) or len(bases := {base for base, *_ in named}) > 1:
         return None
-    has = pd.DataFrame([dict.fromkeys(spec.options, 1) for spec in specs], table.index).notna()
+    has = pd.DataFrame([dict.fromkeys(options, 1) for _, *options in named], table.index).notna()
     has = has.loc[:, ~has.all()]
     if has.shape[1] < 2 or not has.all(axis="columns").any():
         return None
@@ -98,7 +97,7 @@ def ablation(summary: pd.DataFrame, costs: pd.DataFrame, designs: Mapping[str, s
     ticks = [Column(str(option), str(title), partial(_tick, str(option))) for option, title in titles.items()]
     columns = [*names("model"), *ticks, *metrics(), *_SIZE_COLUMNS[:2]]
     return tabulate(
-        "ablation", f"Ablation on {specs[0].base}", table.join(has), columns, basis, text_columns=1 + len(ticks)
+        "ablation", f"Ablation on {bases.pop()}", table.join(has), columns, basis, text_columns=1 + len(ticks)
     )
 
 

@@ -6,7 +6,7 @@ from leafdata.core.words import listed
 from leafdata.metrics.average_precision import MEAN
 from leafdata.metrics.designs import FEWEST_SEEDS
 from leafdata.metrics.uncertainty import FEWEST_GROUPS
-from leafdata.report.results import score_tables
+from leafdata.report.results import score_tables, settings_tables
 from leafdata.report.results.outcome import Outcome
 from leafdata.report.tables import Table
 from leafdata.study.analysis import breakdown
@@ -22,7 +22,7 @@ _HOW_TESTS_READ = (
 
 class TableMaker:
     def __init__(self, study: Study, scored: Sequence[ScoredJob], outcome: Outcome, part: str) -> None:
-        self._record, self._scored, self._outcome = study.record, scored, outcome
+        self._study, self._record, self._scored, self._outcome = study, study.record, scored, outcome
         self._folds, self._models = len(study.record.splits), list(breakdown.by_model(scored))
         self._pooled = self._folds > 1 and not self._record.on
         self._caveat = _CAVEAT if any(each.matches.truth["derived"].any() for each in scored) else ""
@@ -34,6 +34,7 @@ class TableMaker:
         outcome, record = self._outcome, self._record
         yield score_tables.comparison(outcome.summary, outcome.costs, record, self._basis)
         yield from filter(None, [score_tables.ablation(outcome.summary, outcome.costs, record.designs, self._basis)])
+        yield from settings_tables.differences(self._study)
         for model in self._models:
             yield score_tables.per_class(outcome.summary, model, self._folds, self._basis)
         if self._folds > 1:
@@ -62,6 +63,7 @@ class TableMaker:
         for by in outcome.slices["by"].unique():
             if by not in context.metadata:
                 yield self._sliced(by)
+        yield from settings_tables.trials(self._study)
         yield score_tables.train_test_gap(breakdown.over_parts(self._scored, metric), metric, self._caveat)
         yield from (score_tables.error_counts(outcome.errors), score_tables.error_gains(outcome.errors))
         for model, matrix in outcome.confusion.items():

@@ -1,17 +1,20 @@
 """The models of a study, looked up and checked before any job is planned."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from leafdata.core.errors import UsageError
 from leafdata.core.files import safe_stem
 from leafdata.core.fingerprint import content_hash, fingerprint
-from leafdata.core.recipe import Recipe
+from leafdata.core.recipe import Recipe, Training
 from leafdata.detectors import registry
-from leafdata.detectors.builtin import NetworkDetector, Yolo, YoloFile
+from leafdata.detectors.builtin import NetworkDetector, Yolo
 from leafdata.detectors.kept_code import KeptCode
+from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.plugins import Plugin
+from leafdata.detectors.published_settings import published_settings
 from leafdata.detectors.yolo_spec import PAPERS, YoloSpec, parse_yolo_spec
 
 
@@ -22,21 +25,26 @@ class ModelSpec:
     name: str
     detector: str
     identity: str
+    settings: Training
     pretrained: Path | None = None
     outside: bool = False
     code: KeptCode | None = None
     revisions: dict[str, str] = field(default_factory=dict)
+    parts: list[KeptCode] = field(default_factory=list)
+    design: YoloSpec | None = None
 
     @property
     def stem(self) -> str:
         """The same however the model was spelt, so that its jobs are found again."""
-        if (spec := design_of(self.detector)) is None:
+        if self.design is None:
             return safe_stem(re.split(r"[/\\:]", self.detector.lower().rstrip("/\\"))[-1])
-        return next((paper for paper in PAPERS if parse_yolo_spec(paper) == spec), spec.name)
+        return next(
+            (paper for paper in PAPERS if parse_yolo_spec(paper) == self.design), safe_stem(self.design.name)[:60]
+        )
 
 
-def design_of(detector: str) -> YoloSpec | None:
-    return found.spec if isinstance(found := registry.lookup(detector), Yolo) else None
+def design_of(detector: str, plugins: Plugins | None = None) -> YoloSpec | None:
+    return found.spec if isinstance(found := registry.lookup(detector, plugins), Yolo) else None
 
 
 def name_and_detector(given: str) -> tuple[str, str]:
@@ -52,40 +60,79 @@ def is_external(name: str) -> bool:
 
 def with_weights(names: list[str]) -> list[str]:
     """Those that are files of trained models."""
-    return [
-        name
-        for name in names
-        if isinstance(found := registry.lookup(name_and_detector(name)[1]), YoloFile) and found.has_weights
-    ]
+    return [name for name in names if name.lower().endswith(".pt")]
 
 
-def definition_of(given: str) -> str:
+def definition_of(given: str, plugins: Plugins | None = None) -> str:
     _, name = name_and_detector(given)
     if not is_external(name):
-        return registry.find(name).definition()
+        return registry.find(name, plugins).definition()
     files = sorted(path for path in Path(name).rglob("*") if path.suffix.lower() in (".json", ".txt"))
     return fingerprint([(path.relative_to(name).as_posix(), content_hash(path.read_bytes())) for path in files])
 
 
-def resolve_models(recipe: Recipe, download: bool = True) -> list[ModelSpec]:
-    models: dict[str, ModelSpec] = {}
+def check_models(recipe: Recipe) -> None:
+    """Fail now for a name that is unknown, or a part that does not work."""
+    plugins = Plugins.named(recipe.plugins)
     for given in recipe.models:
-        model = _resolved(given, recipe.train.pretrained, download)
-        if (twin := models.setdefault(model.identity, model)) is not model:
+        definition_of(given, plugins)
+    designs = [
+        each
+        for given in recipe.models
+        if isinstance(each := registry.lookup(name_and_detector(given)[1], plugins), Yolo)
+    ]
+    tried: set[str] = set()
+    for design in sorted(
+        designs, key=lambda each: -len(each.spec.options)
+    ):  # an ablation's fullest stands for the rest
+        if not tried.issuperset(options := [f"{design.spec.base}+{option}" for option in design.spec.options]):
+            design.check(recipe.train.imgsz)
+            tried.update(options)
+
+
+def is_called(wanted: str, given: str, plugins: Plugins) -> bool:
+    """Whether `wanted` is this model's name, or another spelling of a variant that has no short name."""
+    name, target = name_and_detector(given)
+    if wanted.lower() in (given.lower(), name.lower()):
+        return True
+    return (
+        name == target
+        and design_of(target, plugins) is not None
+        and design_of(target, plugins) == design_of(wanted, plugins)
+    )
+
+
+def resolve_models(recipe: Recipe, download: bool = True, stated: Collection[str] = ()) -> list[ModelSpec]:
+    """`stated` are the keys of `train` that outrank a family's own settings."""
+    models, plugins = dict[tuple[str, Training], ModelSpec](), Plugins.named(recipe.plugins)
+    for given in recipe.models:
+        own = {
+            key: value
+            for wanted, some in recipe.per_model.items()
+            if is_called(wanted, given, plugins)
+            for key, value in some.items()
+        }
+        model = _resolved(given, recipe.train.model_copy(update=own), {*stated, *own}, plugins, download)
+        if (twin := models.setdefault((model.identity, model.settings), model)) is not model:
             raise UsageError(f"{twin.name} and {model.name} are one model. To repeat a model, use --seeds.")
     return list(models.values())
 
 
-def _resolved(given: str, pretrained: bool, download: bool) -> ModelSpec:
+def _resolved(given: str, settings: Training, stated: Collection[str], plugins: Plugins, download: bool) -> ModelSpec:
     name, target = name_and_detector(given)
     if is_external(target):
-        return ModelSpec(name, target, fingerprint(definition_of(given), None), outside=True)
-    detector = registry.find(target)
-    code = KeptCode.of(detector) if isinstance(detector, Plugin) else None
-    revisions = detector.revisions() if isinstance(detector, NetworkDetector) else {}
-    weights = detector.pretrained_weights(download) if pretrained else None
+        return ModelSpec(name, target, fingerprint(definition_of(given), None), settings, outside=True)
+    detector = registry.find(target, plugins)
+    code, revisions = KeptCode.of(detector) if isinstance(detector, Plugin) else None, {}
+    if isinstance(detector, NetworkDetector):
+        revisions = detector.revisions()
+        settings = settings.model_copy(update=published_settings(detector.family, settings, stated))
+    weights = detector.pretrained_weights(download) if settings.pretrained else None
     start = weights and (content_hash(weights.read_bytes()) if download or weights.exists() else str(weights))
     revised = sorted(pair for pair in revisions.items() if pair[1])
     identity = fingerprint(code.definition if code else detector.definition(), start, *revised)
     found = weights.absolute() if weights and weights.exists() else weights
-    return ModelSpec(name, target, identity, found, code=code, revisions=revisions)
+    model = ModelSpec(name, target, identity, settings, found, code=code, revisions=revisions)
+    if isinstance(detector, Yolo):
+        return replace(model, design=detector.spec, parts=list(map(KeptCode.of, detector.homes)))
+    return model

@@ -1,8 +1,9 @@
 """Which jobs a study needs, and which of them are already done."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ class Job:
     folder: JobFolder
     parts: Parts
     outside: bool = False
+    design: str = ""
+    folder_for: Callable[[Training, bool], JobFolder] | None = None  # with other settings, and as a trial
 
     @property
     def repeat(self) -> int:
@@ -42,11 +45,11 @@ class Job:
 
     @property
     def title(self) -> str:
-        return job_title(self.model, self.fold, self.repeat)
+        return job_title(self.model, self.fold, self.repeat) + (f", trial {self.spec.trial}" if self.spec.trial else "")
 
     @property
     def finished(self) -> bool:
-        return self.folder.predictions(self.spec.predictions).exists()
+        return (self.folder.receipt if self.spec.trial else self.folder.predictions(self.spec.predictions)).exists()
 
     @property
     def seen(self) -> list[str]:
@@ -54,39 +57,57 @@ class Job:
 
     @property
     def to_predict(self) -> Dataset:
-        return _to_predict(self.parts)
+        return _none_of(self.parts["val"]) if self.spec.trial else _to_predict(self.parts)
+
+    def with_settings(self, settings: Training, trial: int = 0) -> Job:
+        """A trial does not even have the test part."""
+        assert self.folder_for
+        spec = self.spec.model_copy(update={"settings": settings, "trial": trial})
+        parts = {name: part for name, part in self.parts.items() if not (trial and name == "test")}
+        return replace(self, spec=spec, folder=self.folder_for(settings, bool(trial)), parts=parts)
+
+
+def _none_of(dataset: Dataset) -> Dataset:
+    return dataset.where(pd.Series(False, dataset.images.index))
 
 
 def job_title(model: str, fold: int | None, seed: int) -> str:
     return model + (f", fold {fold}" if fold else "") + (f", seed {seed}" if seed else "")
 
 
-def plan_jobs(
-    models: Sequence[ModelSpec], settings: Training, splits: Mapping[int | None, Parts], seeds: int, runs: Path
-) -> list[Job]:
+def plan_jobs(models: Sequence[ModelSpec], splits: Mapping[int | None, Parts], seeds: int, runs: Path) -> list[Job]:
     """A job's folder is named by a fingerprint of all that shapes the model, and nothing else."""
     jobs = []
     for fold, parts in splits.items():
         _require_boxes(parts, fold)
         classes, asked = list(parts["train"].classes), asking(parts)
         contents = _contents(parts["train"]), _contents(parts["val"], marked=True), classes
-        data, training = fingerprint(*contents), fingerprint(*contents, settings.identity())
+        data = fingerprint(*contents)
         for repeat in range(seeds):
             seed = SEEDS_OF_A_FOLD * (fold or 0) + repeat  # folds that shared one would share its luck
             for model in (each for each in models if not (repeat and each.outside)):
-                name = f"{model.stem}-{fingerprint(model.identity, training, seed)}"
+                folder_for = partial(_folder, runs, model, contents, seed)
                 spec = JobSpec(
                     model=model.detector,
                     seed=seed,
-                    settings=settings,
+                    settings=model.settings,
                     classes=classes,
                     data=data,
                     pretrained=model.pretrained,
                     code=model.code,
+                    parts=model.parts,
                     **asked,
                 )
-                jobs.append(Job(model.name, spec, fold, JobFolder(runs / "jobs" / name), parts, model.outside))
+                folder, design = folder_for(model.settings, False), model.design.name if model.design else ""
+                jobs.append(Job(model.name, spec, fold, folder, parts, model.outside, design, folder_for))
     return jobs
+
+
+def _folder(
+    runs: Path, model: ModelSpec, contents: Sequence[object], seed: int, settings: Training, trial: bool
+) -> JobFolder:
+    name = fingerprint(model.identity, fingerprint(*contents, settings.identity()), seed)
+    return JobFolder(runs / "jobs" / f"{model.stem}-{'trial-' * trial}{name}")
 
 
 def asking(parts: Parts) -> dict[str, Any]:

@@ -159,7 +159,11 @@ def _job_files(job: Job) -> Iterator[Files]:
     ]
     for some in batched(paths, _FILES_AT_ONCE):
         yield {path.relative_to(root).as_posix(): path.read_bytes() for path in some}
-    if isinstance(model := registry.lookup(spec.model), YoloFile) and not job.folder.receipt.exists():
+    if (
+        not spec.parts
+        and isinstance(model := registry.lookup(spec.model), YoloFile)
+        and not job.folder.receipt.exists()
+    ):
         file = model.path
         yield {f"{BROUGHT}/{file.name}": file.read_bytes()}
         spec = spec.model_copy(update={"model": f"{BROUGHT}/{file.name}"})

@@ -66,8 +66,9 @@ def _run_all(jobs: Sequence[Job], backend: Backend, cache: Path, progress: Progr
                         continue
                     eta.finish(job, failure.get("error", ""))
                     failures |= {job.folder.path.name: failure["error"]} if failure else {}
-        finally:
+        except BaseException:
             backend.stop()
+            raise
     return failures
 
 

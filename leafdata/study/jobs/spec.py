@@ -18,7 +18,10 @@ from leafdata.detectors.kept_code import KeptCode, as_trained
 
 
 class JobSpec(BaseModel):
-    """`job.json`. `data` is a fingerprint of what is learnt from, and `predictions` names the file to write."""
+    """`job.json`. `data` is a fingerprint of what is learnt from, and `predictions` names the file to write.
+
+    A `trial`, which counts from 1, predicts nothing. It leaves only its score on val, in its receipt.
+    """
 
     model: str
     seed: int
@@ -29,9 +32,11 @@ class JobSpec(BaseModel):
     most_boxes: int
     pretrained: Path | None = None
     code: KeptCode | None = None
+    parts: list[KeptCode] = []
+    trial: int = 0
 
     def detector(self) -> Detector:
-        return as_trained(self.model, self.code)
+        return as_trained(self.model, self.code, self.parts)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from leafdata.core.boxes import CORNERS, Floats
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import visible_files, write_json
 from leafdata.core.processes import end_children, end_with
-from leafdata.detectors.base import Detector, Predictor, TrainContext
+from leafdata.detectors.base import Detector, DivergedError, Facts, Predictor, TrainContext
 from leafdata.detectors.devices import choose_device, memory_taken
 from leafdata.detectors.predict import predict_files
 from leafdata.metrics.average_precision import mean_average_precisions
@@ -53,6 +53,8 @@ class Work:
         )
         if not job.receipt.exists():
             self._train(detector)
+        if spec.trial:
+            return
         paths = visible_files(job.to_predict)
         found = self._predict(detector.load(job.model, self._device, spec.most_boxes), paths)
         save_predictions(
@@ -89,13 +91,25 @@ class Work:
             load=self._pictures.load,
             say=self._say,
         )
-        facts = detector.train(context)
+        facts = self._tried(detector, context) if spec.trial else detector.train(context)
         versions = {name: version(name) for name in ("leafdata", "torch", "torchvision", "ultralytics")}
         run_on = {"device": self._device, "hardware": choose_device(self._device).description, "threads": self._threads}
         seconds = round(time.monotonic() - started, 1)
         write_json(
             job.receipt, {"seconds": seconds, **facts, **run_on, "python": platform.python_version(), **versions}
         )
+        for weights in job.model.glob("*.pt") if spec.trial else ():
+            weights.unlink()
+
+    def _tried(self, detector: Detector, context: TrainContext) -> Facts:
+        """A trial that diverges has shown what it was to show."""
+        try:
+            facts = detector.train(context)
+            return facts | {
+                "val": self._score_on_val(detector.load(context.out, self._device, context.most_boxes))["map50_95"]
+            }
+        except DivergedError:
+            return {"val": 0.0, "diverged": 1}
 
     def _say(self, text: str) -> None:
         print(text, flush=True)
