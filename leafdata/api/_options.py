@@ -86,8 +86,9 @@ class StudyOptions:
 
     @property
     def stated_for_all(self) -> set[str]:
-        """The keys of `train` that outrank each family's own settings."""
-        return {key.removeprefix("train.") for key in self.stated}
+        """The keys of `train` that outrank each family's own settings. A learning rate is meant for one optimiser."""
+        keys = {key.removeprefix("train.") for key in self.stated}
+        return keys | ({"optimizer"} if "lr0" in keys else set())
 
     @property
     def tested(self) -> bool:
@@ -158,15 +159,21 @@ def resolve_recipe(
     files: list[str],
     ablate: str | None,
 ) -> Recipe:
-    recipe = load_recipe(given).with_settings(overrides)
-    recipe = recipe.with_settings({"plugins": list(dict.fromkeys([*recipe.plugins, *files]))})
-    plugins, named = Plugins.named(recipe.plugins), model_names(models)
-    recipe = recipe.with_settings({"models": (_ablation(ablate, named, plugins) if ablate else named) or None})
+    written = load_recipe(given)
+    recipe = written.with_settings(overrides)
+    plugins, named = Plugins.named(files := list(dict.fromkeys([*recipe.plugins, *files]))), model_names(models)
+    named = _ablation(ablate, named, plugins) if ablate else named
+    recipe = recipe.with_settings({"plugins": files, "models": named or None})
     check_models(recipe)
-    for wanted in (key.rpartition(":")[0] for key in overrides if ":" in key):
-        if not any(is_called(wanted, each, plugins) for each in recipe.models):
+    for wanted in recipe.per_model:
+        # -m may leave out a model that the recipe has settings for.
+        possible = [
+            *recipe.models,
+            *(written.models if recipe.per_model[wanted] == written.per_model.get(wanted) else ()),
+        ]
+        if not any(is_called(wanted, each, plugins) for each in possible):
             known = listed((name_and_detector(each)[0] for each in recipe.models), 20)
-            raise UsageError(f"--set {wanted}:... is for a model that this study lacks. It has {known}.")
+            raise UsageError(f"There are settings for {wanted}, which is not among the models: {known}.")
     if not recipe.models:
         raise UsageError("The recipe names no model. Name one with -m.")
     names = [name_and_detector(model)[0] for model in recipe.models]

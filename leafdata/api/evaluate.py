@@ -228,7 +228,7 @@ def _run(
 
 def _finish(store: Workspace, backend: Backend | None, progress: Progress, jobs: list[Job]) -> dict[str, str]:
     """Run those that are unfinished, and return their failures."""
-    if not (backend and (pending := [job for job in jobs if not job.finished])):
+    if not (backend and (pending := list({job.folder: job for job in jobs if not job.finished}.values()))):
         return {}
     for parts in {job.fold: job.parts for job in pending}.values():
         for part in parts.values():

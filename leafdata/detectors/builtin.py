@@ -104,6 +104,7 @@ class Yolo(NetworkDetector):
 
     def check(self, imgsz: int) -> None:
         """Fail now if a part of the user's, or a backbone, does not work at this size."""
+        self.definition()
         if self.homes:
             configuration = self.configuration(2, imgsz)
             from leafdata.detectors.networks import part_checks

@@ -36,7 +36,7 @@ def in_a_process(*arguments, **options):
 
 @pytest.mark.slow
 def test_a_whole_job_of_any_model_keeps_each_tensor_on_the_right_device_and_no_yolo_waits():
-    models = [*registry.names(), "cm-yolo without Triton"]
+    models = [*registry.names(), "cm-yolo without Triton", "yolov8n+timm/mobilenetv4_conv_small+gate+separable+corners"]
     job = in_a_process("-m", "helpers.pretend_card", *models, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     said, _ = job.communicate()
     assert job.returncode == 0, said[-3000:]

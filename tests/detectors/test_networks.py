@@ -34,7 +34,7 @@ def test_boxes_are_those_of_ultralytics_own_predictor(name):
     detector.train(train_context("model"))
     (ours,) = detector.load(Path("model"), "cpu", 300)([pixels])
 
-    inner = factory.load(Path("model")).inner
+    inner = factory.load(Path("model"), {}).inner
     options = {"imgsz": 128, "conf": 0.001, "rect": False, "save": False, "nms": False if inner.end2end else None}
     predictor = (RTDETRPredictor if name.startswith("rtdetr") else DetectionPredictor)(overrides=options)
     theirs = predictor(pixels[..., ::-1].copy(), inner)[0].boxes.data.numpy()
@@ -60,7 +60,21 @@ def calibrated(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["cm-yolo", "cfnet-yolo", "bed-yolo", "yolo-sew", "faster-rcnn-mobile", "retinanet", "ssd", "detr"]
+    "name",
+    [
+        "cm-yolo",
+        "cfnet-yolo",
+        "bed-yolo",
+        "yolo-sew",
+        "faster-rcnn-mobile",
+        "retinanet",
+        "ssd",
+        "detr",
+        "rtdetrv2-s",
+        "d-fine-s",
+        "rf-detr-n",
+        "yolov8n+timm/resnet18",
+    ],
 )
 def test_each_family_reloads_explains_itself_and_exports(name):
     predictor = calibrated(name)
@@ -117,7 +131,7 @@ def test_pretrained_detr_is_the_published_model():
     assert factory.start_from(made, file) > 0.998
     theirs = DetrForObjectDetection.from_pretrained(file.parent).eval()((pixels - made.mean) / made.spread)
     factory.save(made, made.inner.state_dict(), Path())
-    for each in (made.eval(), factory.load(Path()).eval()):
+    for each in (made.eval(), factory.load(Path(), {}).eval()):
         torch.testing.assert_close(
             each(pixels)[..., 4], theirs.logits.softmax(-1)[..., :-1].amax(-1), atol=1e-4, rtol=1e-3
         )

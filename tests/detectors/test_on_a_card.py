@@ -94,6 +94,8 @@ def test_the_loader_gives_a_card_what_it_gives_a_processor():
         ("yolo12n", "bfloat16", "replayed"), ("bed-yolo", "bfloat16", "replayed"), ("yolo-sew", "float16", "replayed"),
         ("cfnet-yolo", "bfloat16", "replayed"), ("rtdetr-l", "bfloat16", "eager"), ("ssdlite", "float16", "eager"),
         ("faster-rcnn-mobile", "bfloat16", "eager"), ("detr", "bfloat16", "eager"),
+        ("rtdetrv2-s", "bfloat16", "eager"), ("d-fine-s", "float16", "eager"), ("rf-detr-n", "bfloat16", "eager"),
+        ("yolov8n+timm/mobilenetv4_conv_small", "bfloat16", "replayed"),
     ],
 )  # fmt: skip
 def test_a_whole_job_with_a_resumption(name, bits, way, monkeypatch):

@@ -49,10 +49,10 @@ def retrained_after(monkeypatch):
         ("papers/scan/lanes.py", "range(7)", "range(5)", ["cm-yolo"]),
         ("networks/yolo.py", "_NMS_IOU = 0.7", "_NMS_IOU = 0.6", YOLOS),
         ("networks/torchvision_models.py", "_FULL_SIDE = 640", "_FULL_SIDE = 800", ["ssdlite"]),
-        ("training/optimiser.py", "_LARGEST_GRADIENT = 10.0", "_LARGEST_GRADIENT = 5.0", MODELS),
+        ("training/optimiser.py", "_LEAST_STEPS = 400", "_LEAST_STEPS = 200", MODELS),
         ("training/loop.py", '"""From 1. Of equals, the last."""', "# Reworded.", []),
         ("training/loop.py", "context: TrainContext) -> Facts:", "context: object):", []),
-        ("papers/attention.py", "class SE(", "class Unused:\n    pass\n\n\nclass SE(", []),
+        ("papers/attention.py", "def spatial_mean(", "class Unused:\n    pass\n\n\ndef spatial_mean(", []),
         ("papers/scan/for_export.py", "_LONGEST_CHUNK = 16", "_LONGEST_CHUNK = 8", []),
         ("networks/yolo.py", "or math.nan", "or 0.0", []),
     ],
@@ -67,7 +67,11 @@ def test_every_change_of_code_has_been_judged():
 
 def test_a_new_setting_names_a_job_only_once_it_is_set():
     later = create_model("Later", __base__=Training, label_smoothing=(float, 0.0))
-    assert later(epochs=3).identity() == Training(epochs=3).identity() == Training(epochs=3).model_dump()
+    assert (
+        later(epochs=3).identity()
+        == Training(epochs=3).identity()
+        == Training(epochs=3).model_dump(exclude={"backbone_lr", "max_gradient"})
+    )
     assert later(label_smoothing=0.1).identity() != later().identity()
 
 

@@ -12,13 +12,14 @@ from leafdata.core.recipe import Training
 from leafdata.detectors import registry
 from leafdata.detectors.base import TrainContext
 from leafdata.detectors.networks.base import Batch
+from leafdata.detectors.part_files import Plugins
 
 
-def network(name, classes=2, side=64):
+def network(name, classes=2, side=64, plugins=()):
     from leafdata.detectors.networks import factory
 
     torch.manual_seed(0)
-    return factory.build(registry.find(name).configuration(classes, side))
+    return factory.build(registry.find(name, Plugins.named(plugins)).configuration(classes, side))
 
 
 def batch(boxes=2):

@@ -22,10 +22,12 @@ from torch.utils._pytree import tree_map, tree_map_only
 
 from helpers.datasets import texture
 from helpers.networks import network, train_context
+from helpers.studies import EXAMPLES
 from leafdata.detectors import registry, speed
 from leafdata.detectors.networks import yolo_files
 from leafdata.detectors.networks.grad_cam import heat_map
 from leafdata.detectors.papers import scan
+from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.yolo_spec import FAMILY_OF
 
 CARD, aten = "cuda:0", torch.ops.aten
@@ -171,7 +173,10 @@ def narrowed(name, real=yolo_files.stock_configuration):
 
 def go_through_a_job(name):
     """Train, be interrupted, resume, score, predict, time and explain. Returns the waits in a step, with its feed."""
-    detector, pictures = registry.find(name.removesuffix(" without Triton")), [np.asarray(texture(1, (64, 48)))] * 2
+    detector, pictures = (
+        registry.find(name.removesuffix(" without Triton"), Plugins.named([EXAMPLES / "own_parts.py"])),
+        [np.asarray(texture(1, (64, 48)))] * 2,
+    )
     said, waits = [], []
 
     def score(predictor):
@@ -183,19 +188,19 @@ def go_through_a_job(name):
         if epochs > 1:
             raise KeyboardInterrupt
 
-    context = train_context(name, epochs=2, imgsz=64, nbs=4)
+    context = train_context("model", epochs=2, imgsz=64, nbs=4)
     context = replace(context, device=CARD, threads=1, score=score, say=said.append)
     with pretend_card(triton="without" not in name) as card:
         with pytest.raises(KeyboardInterrupt):
             detector.train(replace(context, on_progress=interrupt))
         assert detector.train(context)["resumed_after_epoch"] == 1
-        predictor = detector.load(Path(name), CARD, 300)
+        predictor = detector.load(Path("model"), CARD, 300)
         assert all(weights.is_cuda for weights in predictor.network.parameters())
         assert speed.speed_of(predictor, pictures, 2).fps > 0
         assert heat_map(predictor, pictures[0], 0.5).shape == (48, 64)
     assert any("this card has no graphs" in each for each in said) == predictor.network.never_waits
     assert not (predictor.network.never_waits and waits[1]), waits[1]
-    shutil.rmtree(name)
+    shutil.rmtree("model")
     return len(waits[1])
 
 

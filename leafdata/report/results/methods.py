@@ -137,8 +137,8 @@ def _tuning(record: StudyRecord) -> Iterator[str]:
     if record.trials:
         trials = f"{counted(record.recipe.tune, 'trial')} of {counted(trial_epochs(record.recipe.train), 'epoch')}"
         yield (
-            f"For each model{' and fold' * bool(record.splits[1:])}, the learning rate and weight decay were those that "
-            f"did best on val in {trials}, drawn by Optuna within a factor of {REACH} of the model's own."
+            f"For each model{' and fold' * bool(record.splits[1:])}, the learning rate and weight decay were those "
+            f"that did best on val in {trials}, drawn by Optuna within a factor of {REACH} of the model's own."
         )
 
 

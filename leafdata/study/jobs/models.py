@@ -55,7 +55,8 @@ def name_and_detector(given: str) -> tuple[str, str]:
 
 def is_external(name: str) -> bool:
     """Whether the name is that of a folder of predictions made elsewhere."""
-    return bool(name) and Path(name).is_dir() and registry.lookup(name) is None
+    is_a_variant = "+" in name and parse_yolo_spec(name.partition("+")[0])  # its options may be a plug-in's
+    return bool(name) and Path(name).is_dir() and not is_a_variant and registry.lookup(name) is None
 
 
 def with_weights(names: list[str]) -> list[str]:

@@ -10,7 +10,8 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.core.fingerprint import content_hash
 from leafdata.detectors import registry
-from leafdata.detectors.papers import attention, blocks, deformable, losses, ss2d
+from leafdata.detectors.networks.box_losses import BoxLoss
+from leafdata.detectors.papers import attention, blocks, deformable, layers, ss2d
 from leafdata.detectors.yolo_spec import parse_yolo_spec
 
 WITH_SS2D = 3_027_359
@@ -44,7 +45,7 @@ def test_each_variant_has_its_size(name, classes, parameters, gflops):
         (ss2d.SS2D, [32], 20_736), (attention.MSDA, [256], 263_168), (attention.EMA, [256], 672),
         (blocks.SCConv, [64], 7_616), (blocks.Focal, [128], 145_152), (blocks.GSConv, [128, 128, 3], 75_584),
         (blocks.VoV, [384, 128], 81_904), (blocks.LSK, [128], 67_782), (deformable.dcn, [64, 64, 1], 52_571),
-        (attention.SE, [256], 8_192), (attention.ECA, [256], 3), (attention.KINDS["CBAM"], [256], 65_890),
+        (attention.SE, [256], 8_192), (attention.ECA, [256], 3), (attention.cbam, [256], 65_890),
         (attention.CA, [256], 6_680), (attention.GAM, [256], 1_639_680), (attention.SimAM, [256], 0),
         (attention.HAM, [256], 108),
     ],
@@ -90,6 +91,11 @@ def test_the_deformable_convolution_is_torchvisions(stride):
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 
 
+def loss_named(name):
+    loss = BoxLoss(layers.PARTS[name]).eval()
+    return lambda boxes, targets: loss(boxes, targets, torch.ones(len(boxes), dtype=torch.bool))
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     {
@@ -104,8 +110,8 @@ def test_the_deformable_convolution_is_torchvisions(stride):
 )
 def test_each_loss_has_its_check_value(name, value):
     box, target = torch.tensor([[0.0, 0, 4, 2]], requires_grad=True), torch.tensor([[1.0, 1, 4, 5]])
-    assert losses.LOSSES[name](losses.Pairs(box, target)).item() == pytest.approx(value, abs=5e-5)
-    perfect = losses.LOSSES[name](losses.Pairs(box, box.detach()))
+    assert loss_named(name)(box, target).item() == pytest.approx(value, abs=5e-5)
+    perfect = loss_named(name)(box, box.detach())
     assert perfect.item() == pytest.approx(0, abs=1e-6)
     assert torch.autograd.grad(perfect, box)[0].isfinite().all()
 
@@ -121,7 +127,7 @@ def test_each_loss_has_its_check_value(name, value):
 def test_losses_and_gradients_are_torchvisions(name, reference):
     torch.manual_seed(0)
     boxes, targets = ops.box_convert(torch.rand(2, 200, 4) * 9 + 0.5, "xywh", "xyxy").requires_grad_()
-    ours, theirs = losses.LOSSES[name](losses.Pairs(boxes, targets)), reference(boxes, targets)
+    ours, theirs = loss_named(name)(boxes, targets), reference(boxes, targets)
     torch.testing.assert_close(*((each, *torch.autograd.grad(each.sum(), boxes)) for each in (ours, theirs)))
 
 
@@ -130,17 +136,17 @@ def test_losses_and_gradients_are_torchvisions(name, reference):
 def test_the_named_loss_is_the_one_that_trains(base):
     stock, wise = network(base), network(f"{base}+wiou")
     assert len({each.loss(batch()).item() for each in (stock, wise, network(f"{base}+eiou"))}) == 3
-    mean = wise.branch_losses[0].box_loss.mean_plain.item()
+    mean = wise.branch_losses[0].box_loss.loss.mean_plain.item()
     assert 0.99 <= mean < 1
     assert wise.loss(batch(boxes=0)).isfinite()
-    assert wise.branch_losses[0].box_loss.mean_plain.item() == mean
+    assert wise.branch_losses[0].box_loss.loss.mean_plain.item() == mean
 
 
 @pytest.mark.parametrize("base", ["yolov5n", "yolov10n", "yolo11n", "yolo26n"])
 def test_attention_goes_on_other_bases_too(base):
-    layers = [layer.type for layer in network(f"{base}+simam@neck").inner.model]
-    assert layers.count("SimAM") == 4
-    assert layers[-2] == "SimAM"
+    kinds = [layer.type for layer in network(f"{base}+simam@neck").inner.model]
+    assert kinds.count("SimAM") == 4
+    assert kinds[-2] == "SimAM"
 
 
 def test_options_compose_in_any_order_and_case():
@@ -154,7 +160,7 @@ def test_options_compose_in_any_order_and_case():
     [
         ("yolov8n+se+ca", "one attention"),
         ("yolov8n+se@middle", "The places are backbone"),
-        ("yolov8n+ss2d@neck", "only an attention takes a place"),
+        ("yolov8n+ss2d@neck", "ss2d is not one"),
         ("bed-yolo+no-ema", "It has dcn, bifpn and c2f-ema"),
         ("yolo-sew+dcn", "replace the same blocks"),
         ("yolo11n+vov", "not to yolo11"),
