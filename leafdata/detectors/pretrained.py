@@ -1,4 +1,4 @@
-"""Finds pretrained weights. This is the only use of the network, and only `--pretrained` leads here."""
+"""Finds pretrained weights. This is the only use of the network, and only `pretrained` leads here."""
 
 import os
 import posixpath

@@ -6,6 +6,7 @@ from threading import Thread
 import numpy as np
 import pytest
 import torch
+import transformers
 from helpers.datasets import texture
 from helpers.networks import batch, network, stock_checkpoint, train_context
 
@@ -88,6 +89,24 @@ def test_each_family_reloads_explains_itself_and_exports(name):
     exported[0][:, 0] += 1
     with pytest.raises(LeafdataError, match="differ from PyTorch's"):
         export.largest_gaps(expected, exported)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["rtdetrv2-s", "d-fine-s", "rf-detr-n"])
+def test_a_modern_detr_takes_weights_in_the_published_layout_and_gives_transformers_own_boxes(name):
+    published = network(name, classes=3, side=320).inner.eval()
+    published.save_pretrained("published")
+    made, pixels = network(name, classes=3, side=320), torch.rand(1, 3, 320, 320)
+    for weights in made.parameters():
+        weights.data.zero_()
+    assert factory.start_from(made, Path("published/model.safetensors")) == 1
+    processor = transformers.RfDetrImageProcessor() if name == "rf-detr-n" else transformers.RTDetrImageProcessor()
+    with torch.no_grad():
+        output = published(**processor(pixels, do_resize=False, do_rescale=False, return_tensors="pt"))
+        (theirs,), ours = processor.post_process_object_detection(output, 0, [(320, 320)]), made.eval()(pixels)[0]
+    torch.testing.assert_close(ours[:, 4], theirs["scores"])
+    assert (ours[:, :4] - theirs["boxes"][0]).abs().amax(1).min() < 0.01
+    assert 0.85 < factory.start_from(network(name, side=352), Path("published/model.safetensors")) < 1
 
 
 def test_stock_weights_find_their_layers_in_a_modified_model(monkeypatch):

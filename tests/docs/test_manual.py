@@ -28,7 +28,7 @@ FROM_AN_EMPTY_FOLDER = ("README.md", "tutorial.md")
 
 
 def commands_in(text):
-    blocks = "".join(re.findall(r"^```\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+    blocks = "".join(re.findall(r"^```(?:text\n.*?|\n(.*?))^```", text, re.DOTALL | re.MULTILINE))
     # test_runner.py has the cluster that --ray needs.
     return [line for line in re.findall(r"^(?:\$ )?leafdata (.*)", blocks, re.MULTILINE) if "--ray" not in line]
 
@@ -47,7 +47,8 @@ def cut_down(line):
     if words[0] not in ("train", "eval", "run"):
         return words + ["--imgsz=64"] * (words[0] == "models")
     models = [word for flag, word in pairwise(words) if flag == "-m"]
-    return [*words, *SMALL, *["--dry-run"] * (words[0] == "run" or not all(map(QUICK_MODELS.fullmatch, models)))]
+    slow = {"run", "--ablate", "small-data"}.intersection(words) or not all(map(QUICK_MODELS.fullmatch, models))
+    return [*words, *SMALL, *["--dry-run"] * bool(slow)]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def prepared(tmp_path_factory):
         numbers = [*range(100, 124), *range(200, 204)]
         rows = "".join(f"IMG_{number}.jpg,plot {number // 2},variety {number % 2}\n" for number in numbers)
         write(".", {"plots.csv": f"file,plot,variety\n{rows}"})
-        shutil.copy(EXAMPLES / "own_detector.py", ".")
+        shutil.copy(EXAMPLES / "own_detector.py", "."), shutil.copy(EXAMPLES / "own_parts.py", ".")
         leafdata.ingest(["dataset.zip", "field-photos"], metadata="plots.csv")
         leafdata.augment()
         leafdata.evaluate(kfold=2, ttest=True, out="results", **TINY)
