@@ -44,6 +44,13 @@ def test_a_whole_job_of_any_model_keeps_each_tensor_on_the_right_device_and_no_y
 
 
 @pytest.mark.slow
+def test_a_replayed_training_is_the_eager_one_and_a_step_that_differs_falls_back():
+    job = in_a_process("-m", "helpers.pretend_graphs", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said, _ = job.communicate()
+    assert job.returncode == 0, said[-3000:]
+
+
+@pytest.mark.slow
 def test_the_scan_without_triton_is_right_a_picture_at_a_time(monkeypatch):
     monkeypatch.setattr(scan, "_STATES_AT_ONCE", 1)
     check_against_the_loop(scan._in_plain_operations, operands(3, 4, 6, 64))

@@ -76,7 +76,10 @@ class Kernels(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.waits = []
+        self.waits, self.may_wait, self.graph = [], True, None
+
+    def launch(self, kernel, arguments, keywords):
+        return self.graph.record(kernel, arguments, keywords) if self.graph else kernel(*arguments, **keywords)
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs, on_card, strays = kwargs or {}, [], []
@@ -95,7 +98,9 @@ class Kernels(TorchDispatchMode):
                 raise RuntimeError(f"{operator} was given tensors on two devices")
         if (on_card or ends_on_card) and makes_the_host_wait(operator, args, kwargs, bool(on_card) != ends_on_card):
             self.waits.append(str(operator))
-        result = operator(*real_args, **real_kwargs | ({"device": torch.device("cpu")} if wanted else {}))
+            if self.graph or not self.may_wait:
+                raise RuntimeError("called a synchronizing CUDA operation")
+        result = self.launch(operator, real_args, real_kwargs | ({"device": torch.device("cpu")} if wanted else {}))
         if not ends_on_card or (operator.overloadpacket is aten.copy_ and not isinstance(args[0], CardTensor)):
             return result
         return return_and_correct_aliasing(operator, args, kwargs, changed(CardTensor, result))
@@ -119,10 +124,10 @@ class Naming(TorchFunctionMode):
         return function(*map(heard, args), **unpinned)
 
 
-def in_place_of_triton(kernel):
+def in_place_of_triton(card, kernel):
     def run(*arguments):
         with _disable_current_modes():
-            return tree_map(CardTensor, kernel(*on_host(arguments)))
+            return tree_map(CardTensor, card.launch(kernel, on_host(arguments), {}))
 
     return run
 
@@ -147,8 +152,8 @@ def pretend_card(triton=True):
         backend_registration._setup_privateuseone_for_python_backend("card")
         _foreach_utils._foreach_supported_types.append(CardTensor)
         torch._C._set_only_lift_cpu_tensors(True)  # or `torch.tensor(..., device=...)` would pass the modes by
-    numba = scan.kernels("on_cpu")
-    fused = SimpleNamespace(forward=in_place_of_triton(numba.forward), backward=in_place_of_triton(numba.backward))
+    numba, card = scan.kernels("on_cpu"), Kernels()
+    fused = SimpleNamespace(**{way: in_place_of_triton(card, getattr(numba, way)) for way in ("forward", "backward")})
     changes = [
         patch.multiple(scan, triton_works=lambda _: triton, kernels={"on_cuda": fused}.__getitem__),
         patch.multiple(torch.cuda, set_device=lambda _: None, get_device_capability=lambda _: (6, 1)),
@@ -160,7 +165,7 @@ def pretend_card(triton=True):
     with ExitStack() as stack:
         for change in (*changes, torch.autograd.set_multithreading_enabled(False), Naming()):
             stack.enter_context(change)
-        yield stack.enter_context(Kernels())
+        yield stack.enter_context(card)
 
 
 def narrowed(name, real=yolo_files.stock_configuration):

@@ -124,7 +124,8 @@ def quickest_step(network: Network, example: Batch, sizes: Collection[int], say:
     if example.images.is_cuda and network.never_waits:
         try:
             return ReplayedStep(network, example, sizes)
-        except RuntimeError as error:
-            say(f"its step cannot be replayed as a CUDA graph, so it trains more slowly: {str(error).splitlines()[0]}")
+        except Exception as error:  # noqa: BLE001  a fault of the model's own will show again in the eager step
+            cause = str(error).partition("\n")[0]
+            say(f"its step cannot be replayed as a CUDA graph, so it trains more slowly: {cause}")
         torch.cuda.empty_cache()
     return EagerStep(network)
