@@ -4,4 +4,4 @@ models: [yolov8n, yolov8n+timm/mobilenetv4_conv_small]
 score_on: folds
 
 per_model:
-  yolov8n+timm/mobilenetv4_conv_small: {pretrained: true}
+  timm/mobilenetv4_conv_small: {pretrained: true}  # in every model that has it

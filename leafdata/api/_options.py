@@ -10,7 +10,15 @@ from leafdata.core.recipe import Recipe, load_recipe, stated_keys
 from leafdata.core.words import listed
 from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.yolo_spec import every_combination
-from leafdata.study.jobs.models import ModelSpec, check_models, design_of, is_called, name_and_detector, with_weights
+from leafdata.study.jobs.models import (
+    ModelSpec,
+    check_models,
+    design_of,
+    is_called,
+    is_meant,
+    name_and_detector,
+    with_weights,
+)
 from leafdata.study.jobs.plan import SEEDS_OF_A_FOLD
 from leafdata.study.record import Remark
 from leafdata.workspace.lookup import as_names
@@ -171,7 +179,7 @@ def resolve_recipe(
             *recipe.models,
             *(written.models if recipe.per_model[wanted] == written.per_model.get(wanted) else ()),
         ]
-        if not any(is_called(wanted, each, plugins) for each in possible):
+        if not any(is_meant(wanted, each, plugins) for each in possible):
             known = listed((name_and_detector(each)[0] for each in recipe.models), 20)
             raise UsageError(f"There are settings for {wanted}, which is not among the models: {known}.")
     if not recipe.models:
@@ -186,12 +194,8 @@ def resolve_recipe(
 def _ablation(variant: str, others: list[str], plugins: Plugins) -> list[str]:
     if not (design := design_of(variant, plugins)):
         raise UsageError(f"--ablate {variant}: name a YOLO and its options, as in yolov8n+se+giou.")
-    *fewer, _ = every_combination(design)
-    return [
-        *fewer,
-        variant,
-        *(each for each in others if not any(is_called(own, each, plugins) for own in (*fewer, variant))),
-    ]
+    rows = every_combination(variant, design)
+    return [*rows, *(each for each in others if not any(is_called(row, each, plugins) for row in rows))]
 
 
 def model_names(models: Sequence[str]) -> list[str]:

@@ -20,6 +20,7 @@ from leafdata.core.words import counted, listed
 from leafdata.curate.quality import shortcuts
 from leafdata.curate.scorable import DERIVED, TRAIN_ONLY, told_unscored
 from leafdata.report.results import verdict
+from leafdata.study import tuning
 from leafdata.study.jobs.models import resolve_models
 from leafdata.study.jobs.plan import Job, Parts, plan_jobs, seen_in
 from leafdata.study.origin import account_of, origin_of
@@ -58,7 +59,10 @@ def plan_training(
             splits = {fold: parts_of(database, dataset, split, fold, options.keep_copies) for fold in folds}
             say_if_variants_lack(database, dataset, progress)
             copies = any((parts["train"].images["excluded"] != "").any() for parts in splits.values())
-            facts = {"account": account_of(database, dataset), "origin": origin_of(database, dataset, copies)}
+            facts: dict[str, Any] = {
+                "account": account_of(database, dataset),
+                "origin": origin_of(database, dataset, copies),
+            }
             about_the_photos = (
                 list(_about_the_photos(store, dataset, progress)) if command == "eval" and not other else []
             )
@@ -75,9 +79,10 @@ def plan_training(
     for model in (each for each in models if each.pretrained and not each.pretrained.exists()):
         progress.say(f"{model.name} would start from {model.pretrained}, which a dry run does not fetch.")
     jobs = plan_jobs(models, splits, options.seeds, store.runs)
-    return PlannedStudy(
-        recipe, jobs, remarks, facts | {"revisions": {each.name: each.revisions for each in models}}, recipe.tune
-    )
+    facts["revisions"] = {each.name: each.revisions for each in models}
+    if recipe.tune and (done := tuning.if_tuned_before(jobs, recipe.tune)):
+        return PlannedStudy(recipe, done[0], remarks, facts | {"trials": done[1]})
+    return PlannedStudy(recipe, jobs, remarks, facts, recipe.tune)
 
 
 def plan_scoring(

@@ -259,6 +259,9 @@ def _announced(planned: PlannedStudy, pending: list[Job], backend: Backend | Non
         f"Plan: {counted(len(pending), 'job')} to run{where}{only}; {len(reused)} reused. "
         f"{listed(recipe.models, 20)}{how if starts else ''}."
     )
+    for model, settings in {job.model: job.spec.settings for job in pending}.items() if not recipe.tune else ():
+        if own := [f"{key}={value}" for key, value in settings if value != getattr(train, key) and key != "pretrained"]:
+            progress.say(f"{model} has its own {listed(own, 20)}.")
     if planned.trials and pending:
         trials = counted(planned.trials * len(tuning.searched(jobs)), "trial")
         epochs = counted(tuning.trial_epochs(train), "epoch")

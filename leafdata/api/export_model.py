@@ -56,6 +56,8 @@ def export_model(
     data = export.to_onnx(original, pictures[0], record.classes)
     original.engine = export.onnx_engine(data)
     gaps = export.largest_gaps(expected, [original([picture])[0] for picture in pictures])
+    if not gaps[0]:
+        export.require_same_scores(original, pictures)
     write_bytes(files[0], data)
     if files[1:]:
         export.to_tensorrt(files[0], files[1], side)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from leafdata.cli.lines import Lines, Next, Note, quoted
 from leafdata.core.words import counted, listed
+from leafdata.detectors.yolo_spec import own_options
 from leafdata.report.tables import METRIC_TITLES, Column, count, interval_column, metrics, names, p_column, tabulate
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def models(result: list[Model]) -> Lines:
         device, batch = table[["device", "batch"]].dropna().iloc[0]
         caption += f" Untrained, on {device}: ms at batch 1, FPS at batch {batch:.0f}."
     yield tabulate("", "Detectors", table, columns, caption)
-    yield Next(f"train -m {quoted(result[0].name)}")
+    own = next((each.name for each in result if own_options(each.name)), None)
+    yield Next(f"train -m {quoted(own)} --plugin FILE" if own else f"train -m {quoted(result[0].name)}")
 
 
 def evaluate(result: EvaluateResult) -> Lines:
@@ -132,7 +134,10 @@ def explain(result: ExplainResult) -> Lines:
 def export_model(result: ExportModelResult) -> Lines:
     yield f"Wrote {result.model} to {listed(result.files)}, for one RGB picture of {result.imgsz} x {result.imgsz} px."
     gaps = f"within {result.corner_gap:.1g} px and {result.score_gap:.1g} in score"
-    yield f"In ONNX Runtime, {counted(result.boxes, 'box', 'boxes')} on val photos agree with PyTorch's, {gaps}."
+    if result.boxes:
+        yield f"In ONNX Runtime, {counted(result.boxes, 'box', 'boxes')} on val photos agree with PyTorch's, {gaps}."
+    else:
+        yield "It is sure of no box on the val photos, so only its scores were compared with PyTorch's. They agree."
     yield f"Next: run it, and keep the boxes that score {result.confidence:.3f} or more."
 
 

@@ -297,8 +297,14 @@ def _validated(document: object, origin: str) -> Recipe:
         first = max(error.errors(), key=lambda each: len(each["loc"]))  # of a union, the kind that got furthest
         key = ".".join(str(name) for name in first["loc"] if "[" not in str(name)) or "the recipe"
         if first["type"] == "extra_forbidden":
+            model, _, own = key.rpartition(".")
+            for_one = (
+                f" For one model, write {model}:{own}."
+                if own in OWN_KEYS and model not in ("", *Recipe.model_fields)
+                else ""
+            )
             raise LeafdataError(
-                f"{origin}: there is no key {key}.{suggestion(key, _dotted(Recipe().model_dump()))}"
+                f"{origin}: there is no key {key}.{for_one or suggestion(key, _dotted(Recipe().model_dump()))}"
             ) from error
         cause = first["msg"].removeprefix("Value error, ")
         if key.startswith("augment.transforms."):

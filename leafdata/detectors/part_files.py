@@ -1,8 +1,10 @@
 """Loads the files and packages that register a user's parts, and keeps their code with a study."""
 
 import functools
+import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,6 +15,15 @@ from leafdata.core.fingerprint import content_hash
 from leafdata.detectors.parts import Kind, Part, registered_in
 from leafdata.detectors.plugin_files import blamed_line, files_of, imported, root_of
 from leafdata.detectors.yolo_spec import BUILT_IN
+
+_SHARED = (
+    "torch.nn.modules",
+    "ultralytics.nn.modules",
+    "ultralytics.nn.tasks",
+    "ultralytics.utils.loss",
+    "ultralytics.utils.tal",
+    "ultralytics.utils.metrics",
+)
 
 
 @dataclass(frozen=True)
@@ -39,11 +50,14 @@ class PartFile:
         if self.is_file and not Path(self.target).is_file():
             raise LeafdataError(f"The plug-in {self.target} does not exist.")
         try:
-            return imported(self.target, self.folder)
-        except Exception as error:
-            cause = str(error) if isinstance(error, LeafdataError) else f"{type(error).__name__}: {error}"
+            # Standard output may be for --json.
+            with redirect_stdout(sys.stderr), _libraries_unchanged():
+                return imported(self.target, self.folder)
+        except (Exception, SystemExit) as error:
             where = blamed_line(error, self.files()[1]) if self.is_file and not isinstance(error, SyntaxError) else ""
-            raise LeafdataError(f"{self.target} cannot be imported{f', {where}' * bool(where)}: {cause}") from error
+            raise LeafdataError(
+                f"{self.target} cannot be imported{f', {where}' * bool(where)}: {_cause(error)}"
+            ) from error
 
     @functools.cached_property
     def parts(self) -> dict[str, Part]:
@@ -59,6 +73,43 @@ class PartFile:
         for name in parts.keys() & BUILT_IN:
             raise LeafdataError(f"{self.target}: leafdata has an option {name} already. Call yours my-{name}, say.")
         return parts
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return 'it runs as a script. Put that code under `if __name__ == "__main__":`.'
+    if isinstance(error, ImportError) and "relative import" in str(error):
+        return "it has a relative import. Ultralytics' layers are in ultralytics.nn.modules."
+    return str(error) if isinstance(error, LeafdataError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def _libraries_unchanged() -> Iterator[None]:
+    """A patch such as `Conv.default_act = ...` would also change the baseline, wherever the two share a process."""
+    for name in _SHARED:
+        importlib.import_module(name)
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith(_SHARED)]
+    owners: set[Any] = {
+        *modules,
+        *(each for module in modules for each in vars(module).values() if isinstance(each, type)),
+    }
+    before = {owner: dict(vars(owner)) for owner in owners}
+    try:
+        yield
+    finally:
+        changed = [
+            (owner, name, old)
+            for owner, own in before.items()
+            for name, old in own.items()
+            if not name.startswith("_") or name == "__init__"
+            if vars(owner).get(name) is not old
+        ]
+        for owner, name, old in changed:
+            setattr(owner, name, old)
+    for owner, name, _ in changed:
+        raise LeafdataError(
+            f"it changes {owner.__name__}.{name}, which every model uses. Make that change inside your part."
+        )
 
 
 class Plugins:

@@ -96,11 +96,20 @@ def parse_yolo_spec(name: str, own_kinds: Callable[[], Mapping[str, Kind]] = dic
     return spec
 
 
-def every_combination(spec: YoloSpec) -> list[str]:
-    """Its base, then each option alone, each two, and so on."""
-    if not 1 <= len(options := spec.options) <= _MOST_TO_ABLATE:
+def own_options(name: str) -> list[str]:
+    """Those in a variant's name that are not leafdata's."""
+    options = (each for each in name.lower().split("+")[1:] if not each.startswith((TIMM, "no-")))
+    return [each for each in options if each and each.partition("@")[0] not in BUILT_IN]
+
+
+def every_combination(variant: str, spec: YoloSpec) -> list[str]:
+    """Its base, then each option alone, each two, and so on up to itself. They keep its spelling if they can."""
+    start, *written = variant.rstrip("+").split("+")
+    is_plain = start.lower() == spec.base and len(written) == len(spec.options)
+    base, *options = [start, *written] if is_plain else spec.name.split("+")
+    if not 1 <= len(options) <= _MOST_TO_ABLATE:
         raise LeafdataError(f"--ablate takes 1 to {_MOST_TO_ABLATE} options, and {spec.name} has {len(options)}.")
-    return ["+".join([spec.base, *some]) for size in range(len(options) + 1) for some in combinations(options, size)]
+    return [*("+".join([base, *some]) for size in range(len(options)) for some in combinations(options, size)), variant]
 
 
 def _require_no_rivals(options: list[str], kinds: Mapping[str, str]) -> None:
@@ -118,7 +127,7 @@ def _with(spec: YoloSpec, option: str, kinds: Mapping[str, str]) -> YoloSpec:
     if kind is None:
         raise ValueError(
             f"there is no option {option}.{suggestion(name, kinds)} The options are {listed(kinds, 60)}, "
-            "and timm/NAME. For a part of your own, add --plugin FILE.py."
+            "and timm/NAME. A part of your own must be in a file, named with --plugin or, from Python, `plugins`."
         )
     if at and kind not in ("attention", "block"):
         raise ValueError(f"only an attention or a block of your own takes a place, and {name} is not one.")

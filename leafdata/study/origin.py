@@ -101,9 +101,11 @@ def _split_has_changed(study: Study, dataset: Dataset) -> bool:
 
 
 def _in_the_code(study: Study) -> Iterator[str]:
-    parts = ((model, code) for model, own in study.record.parts.items() for code in own)
+    parts, users = ((model, code) for model, own in study.record.parts.items() for code in own), dict[str, list[str]]()
     for model, code in (*study.record.code.items(), *parts):
         if edited := code.edited():
-            yield f"{listed(edited)} {'have' if edited[1:] else 'has'} been edited ({model} keeps its old code)"
+            users.setdefault(f"{listed(edited)} {'have' if edited[1:] else 'has'} been edited", []).append(model)
+    for change, models in users.items():
+        yield f"{change} ({listed(models, 3)} {'keep their' if models[1:] else 'keeps its'} old code)"
     if revised := [model for model, then in study.record.revisions.items() if revisions(then) != then]:
         yield f"leafdata's code for {listed(revised, 10)} has changed"

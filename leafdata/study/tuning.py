@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from leafdata.core.errors import LeafdataError
@@ -15,7 +16,7 @@ REACH = 10  # each key is tried from a tenth of the model's own value to ten tim
 TUNED_KEYS = ("lr0", "weight_decay")
 
 # A few trials tell most if they are spread over the learning rate. The model's own settings come first.
-_FIRST_RATES = (1, 3, 1 / 3)
+FIRST_RATES = (1, 3, 1 / 3)
 
 
 def trial_epochs(settings: Training) -> int:
@@ -36,8 +37,8 @@ def tuned(
     """
     searches, records = {(job.model, job.fold): _Search(job) for job in searched(jobs)}, []
     for numbers in [
-        range(1, min(trials, len(_FIRST_RATES)) + 1),
-        *([each] for each in range(len(_FIRST_RATES) + 1, trials + 1)),
+        range(1, min(trials, len(FIRST_RATES)) + 1),
+        *([each] for each in range(len(FIRST_RATES) + 1, trials + 1)),
     ]:
         asked = [(search, *search.ask(number)) for search in searches.values() for number in numbers]
         failures = run([job for _, _, job in asked])
@@ -55,6 +56,23 @@ def tuned(
     return [job if job.outside else job.with_settings(searches[job.model, job.fold].best()) for job in jobs], records
 
 
+class _UnfinishedError(Exception):
+    """A trial has yet to run."""
+
+
+def if_tuned_before(jobs: Sequence[Job], trials: int) -> tuple[list[Job], list[TrialRecord]] | None:
+    """As `tuned`, if that would run nothing."""
+
+    def run(asked: list[Job]) -> dict[str, str]:
+        if not all(job.finished for job in asked):
+            raise _UnfinishedError
+        return {}
+
+    with suppress(_UnfinishedError):
+        return tuned(jobs, trials, run)
+    return None
+
+
 class _Search:
     """Its parameters are factors on the model's own settings, so every model has the same room."""
 
@@ -62,9 +80,9 @@ class _Search:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(n_startup_trials=len(_FIRST_RATES), seed=job.spec.seed)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=len(FIRST_RATES), seed=job.spec.seed)
         self._job, self.study = job, optuna.create_study(direction="maximize", sampler=sampler)
-        for factor in _FIRST_RATES:
+        for factor in FIRST_RATES:
             self.study.enqueue_trial(dict.fromkeys(TUNED_KEYS, 1.0) | {"lr0": factor})
 
     def ask(self, number: int) -> tuple[Any, Job]:

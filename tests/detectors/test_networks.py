@@ -109,6 +109,16 @@ def test_a_modern_detr_takes_weights_in_the_published_layout_and_gives_transform
     assert 0.85 < factory.start_from(network(name, side=352), Path("published/model.safetensors")) < 1
 
 
+@pytest.mark.slow
+def test_an_export_that_gives_no_box_is_still_compared():
+    predictor = NetworkPredictor(network("yolov8n").for_prediction(), "cpu", 300)
+    predictor.engine = engine = export.onnx_engine(export.to_onnx(predictor, PICTURE, ["rust", "scab"]))
+    export.require_same_scores(predictor, [PICTURE])
+    predictor.engine = lambda images: engine(images) * 0.9
+    with pytest.raises(LeafdataError, match="scores differ"):
+        export.require_same_scores(predictor, [PICTURE])
+
+
 def test_stock_weights_find_their_layers_in_a_modified_model(monkeypatch):
     monkeypatch.setenv("LEAFDATA_WEIGHTS", ".")
     stock_checkpoint("yolov8n", "yolov8n.pt")

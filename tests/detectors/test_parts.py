@@ -113,6 +113,14 @@ def test_the_pairs_that_only_fill_up_a_batch_have_no_say_in_a_loss(loss):
         (2 * a_loss("predicted"), "Two parts are called mine"),
         ("import not_there", "mine.py cannot be imported, at mine.py, line 3, in <module>: ModuleNotFoundError"),
         ("def (", "mine.py, line 3"),
+        (an_attention("x", "self.unused = nn.Linear(2, 2)"), "has no gradient for any of its weights"),
+        (an_attention("nn.Conv2d(256, 256, 1)(x)"), "gives another result each time"),
+        (an_attention("x").replace("channels)", "e_lambda=1e-4)"), "is made with (channels), but takes (e_lambda="),
+        (an_attention("x").replace("channels)", "kernel_size=7)"), "(lambda channels: Mine(...))"),
+        (an_attention("x").replace("channels)", "c1, c2)"), "but takes (c1, c2)"),
+        (a_loss("-(predicted - true).abs().sum(1, True)"), "is higher for good boxes"),
+        ("from .conv import Conv", "ultralytics.nn.modules"),
+        ("raise SystemExit", "it runs as a script"),
         ("", "mine.py registers no part"),
     ],
     ids=lambda value: value[-25:],
@@ -135,6 +143,23 @@ def test_a_faulty_part_is_named_before_anything_is_done(text, words):
 )
 def test_a_part_that_does_not_fit_is_refused(model, words):
     assert words in run("models", model, "--plugin", EXAMPLE).stderr
+
+
+@pytest.mark.slow
+def test_a_file_that_patches_ultralytics_is_refused_and_the_patch_undone():
+    patching = plugin(f"from ultralytics.nn.modules import Conv\nConv.default_act = nn.Tanh()\n{an_attention('x')}")
+    assert "it changes Conv.default_act, which every model uses" in run("models", "--plugin", patching).stderr
+    assert type(network("yolov8n").inner.model[0].act) is torch.nn.SiLU
+
+
+@pytest.mark.slow
+def test_a_loss_may_give_a_column_as_ultralytics_iou_does():
+    text = "from ultralytics.utils.metrics import bbox_iou\n" + a_loss(
+        "1 - bbox_iou(predicted, true, False, CIoU=True)"
+    )
+    assert identities(["yolov8n+mine"], plugin(text))
+    given = crowded_batch([3, 1])
+    assert network("yolov8n+mine", plugins=["mine.py"]).loss(given) == network("yolov8n").loss(given)
 
 
 def identities(models, files):
@@ -181,6 +206,10 @@ def test_ablate_gives_the_baseline_and_every_combination():
     models = study_options("default", ["yolov8n+DIoU", "ssd"], {}, ablate="cm-yolo").recipe.models
     with_diou = [f"yolov8n+{each}" for each in ("diou", "ss2d+msda@backbone", "ss2d+diou", "msda@backbone+diou")]
     assert models == ["yolov8n", "yolov8n+ss2d", "yolov8n+msda@backbone", *with_diou, "cm-yolo", "ssd"]
+    assert study_options("default", (), {}, ablate="yolov8n+GIoU+se").recipe.models[1:3] == [
+        "yolov8n+GIoU",
+        "yolov8n+se",
+    ]
     for variant, words in (("yolov8n", "has 0"), ("ssd", "name a YOLO and its options")):
         with pytest.raises(LeafdataError, match=words):
             study_options("default", (), {}, ablate=variant)
@@ -196,6 +225,7 @@ def test_the_example_is_a_variant_like_any_other_and_outlives_its_file():
     assert sorted(table.header[1:4]) == ["corners", "gate", "separable"]
     assert [row[1:4].count("✓") for row in table.rows] == [0, 1, 3]
     assert done.outcome.costs["parameters"].nunique() == 2
+    assert "corners, separable and gate@neck came from this study's own code" in Path("results/methods.txt").read_text()
     before = leafdata.predict("field", model=full, confidence=0, device="cpu").boxes
     Path(file).write_text(EXAMPLE.read_text().replace("2 * x", "0 * x"))
     after = leafdata.predict("field", model=full, confidence=0, device="cpu")

@@ -104,4 +104,4 @@ if __name__ == "__main__":
             trained(model, f"{number}{card.__name__}", card) for card in (pretend_card, with_graphs)
         )
         assert (first, second) == ("eager", "replayed")
-        torch.testing.assert_close(replayed, eager, rtol=1e-3, atol=1e-5)
+        torch.testing.assert_close(replayed, eager, rtol=1e-5, atol=1e-6)

@@ -68,6 +68,12 @@ def test_only_a_pretrained_backbone_learns_more_slowly():
     assert [(each.pretrained, each.backbone_lr) for each in settings_of([model], imgsz=64)] == [(False, 1)]
 
 
+@pytest.mark.slow
+def test_every_row_of_an_ablation_that_has_the_backbone_has_its_weights():
+    options = study_options("small-data", (), {"imgsz": 64}, ablate="yolov8n+se+timm/mobilenetv4_conv_small")
+    assert [each.settings.pretrained for each in resolve_models(options.recipe, False)] == [False, False, True, True]
+
+
 def test_a_variant_has_its_settings_however_it_is_spelt_and_a_short_name_has_its_own():
     assert ways(["yolov8n", "cm-yolo"], settings={"yolov8n+diou+msda+ss2d:lr0": 0.1})[1] == ("AdamW", 0.1)
     assert ways(["yolov8n", "fast=yolov8n"], settings={"fast:lr0": 0.1}) == [("AdamW", 0.002), ("AdamW", 0.1)]
@@ -78,6 +84,7 @@ def test_a_variant_has_its_settings_however_it_is_spelt_and_a_short_name_has_its
     [
         ("ssd:epochs", "epochs is the same for all models"),
         ("ssd:mosaic", "mosaic is the same for all models"),
+        ("ssd.lr0", "For one model, write ssd:lr0"),
         ("ssd:rate", "rate is no key"),
         ("sdd:lr0", "settings for sdd, which is not among the models: yolov8n and ssd"),
         ("ssd:momentum", "ssd: train.momentum is '9'"),
@@ -100,6 +107,7 @@ def test_the_report_lists_what_differs_and_each_models_start(monkeypatch):
         ["yolov8n", "from pretrained weights", "AdamW", "0.002", "0.0005"],
         ["ssdlite", "from scratch", "SGD", "0.0125", "4e-05"],
     ]
+    assert "also differ in their start, optimizer, lr0 and weight_decay" in done.outcome.tables[0].caption
     text = Page(done.report).text
     assert "did not start alike: yolov8n from pretrained weights; ssdlite from scratch" in text
     assert "ssdlite was trained from scratch by SGD (learning rate 0.0125, momentum 0.9, weight decay 4e-05)" in text
@@ -138,5 +146,5 @@ def test_tuning_finds_the_best_rate_on_val_alone_and_resumes(tmp_path):
         assert shown.isdisjoint(hashes[stored.split(job.fold).test])
     assert "Tuning trials" in Page(done.report).text
     assert leafdata.clean(unfinished=True).jobs == 0
-    assert leafdata.evaluate(["mine.py:Mine"], **study).plan.to_run == []
+    assert leafdata.evaluate(["mine.py:Mine"], **study, dry_run=True).plan.to_run == []
     assert leafdata.runs(stored.name, delete=True).jobs == 10

@@ -42,8 +42,8 @@ class BoxLoss(nn.Module):
         )
         if self._bears_fillers:
             losses = self.loss(predicted, target, **({"is_object": is_object} if self._told else {}))
-            return torch.where(is_object, losses, 0).view(shape)
+            return torch.where(is_object, losses.flatten(), 0).view(shape)
         losses = predicted.new_zeros(len(predicted))
         if is_object.any():
-            losses[is_object] = self.loss(predicted[is_object], target[is_object])
+            losses[is_object] = self.loss(predicted[is_object], target[is_object]).flatten()
         return losses.view(shape)

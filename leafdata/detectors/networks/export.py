@@ -19,6 +19,7 @@ from leafdata.detectors.networks.inference import NetworkPredictor
 _OPSET = 17
 _SUREST = 20
 _PIXELS_ALLOWED, _SCORE_ALLOWED = 0.1, 0.002
+_SHARE_ALLOWED = 0.02  # of the highest score, where none is high enough to give a box
 
 
 def to_onnx(predictor: NetworkPredictor, example: Pixels, classes: Sequence[str]) -> bytes:
@@ -69,6 +70,19 @@ def largest_gaps(original: Sequence[Floats], exported: Sequence[Floats]) -> tupl
             "Nothing was written."
         )
     return len(table) // 2, pixels, score
+
+
+def require_same_scores(predictor: NetworkPredictor, pictures: Sequence[Pixels]) -> None:
+    """Of the exported copy, for a model that gives no box to compare."""
+    network, gap = predictor.network, 0.0
+    with torch.no_grad():
+        for images in predictor.squared(pictures)[0].split(1):  # type: ignore[no-untyped-call]
+            own, exported = (network.scores(run(images)).sort().values for run in (network, predictor.engine))
+            gap = max(gap, float(((own - exported).abs().max() / own.max().clamp(min=1e-9)).nan_to_num(1)))
+    if gap > _SHARE_ALLOWED:
+        raise LeafdataError(
+            f"The exported model's scores differ from PyTorch's, by up to {gap:.1%}. Nothing was written."
+        )
 
 
 def _clearly_surest(boxes: Floats) -> Floats:

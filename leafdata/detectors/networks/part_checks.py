@@ -1,9 +1,12 @@
 """Tries a user's parts in their network, so that a fault in one is named before any job starts."""
 
-from collections.abc import Collection, Iterator
+import inspect
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, wraps
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,8 @@ from leafdata.detectors.parts import Part
 from leafdata.detectors.plugin_files import blamed_line
 
 _PAIRS = 24
+_ARGUMENTS = {"attention": "channels", "block": "channels_in, channels_out, repeats"}
+_NO_WIDTH = re.compile(r"k|k_?size|kernel(_size)?|stride|reduction|ratio|groups|(num_)?heads|shortcut")
 
 
 def check(configuration: NetworkConfig, files: Collection[Path]) -> None:
@@ -59,6 +64,7 @@ def _shape(value: object) -> str:
 def _watched(part: Part, files: Collection[Path]) -> Part:
     @wraps(part.make, updated=())
     def make(*arguments: Any, **keywords: Any) -> nn.Module:
+        _require_signature(part, arguments, keywords)
         with _blamed(part, f"when it was made with ({', '.join(map(str, arguments))})", files):
             made = part.make(*arguments, **keywords)
         if not isinstance(made, nn.Module):
@@ -68,6 +74,20 @@ def _watched(part: Part, files: Collection[Path]) -> Part:
     return replace(part, make=make)
 
 
+def _require_signature(part: Part, arguments: Sequence[int], keywords: Mapping[str, bool]) -> None:
+    signature, names = inspect.signature(part.make), _ARGUMENTS[part.kind]
+    try:
+        taken = (signature.parameters[name] for name in signature.bind(*arguments, **keywords).arguments)
+        fits = not any(
+            isinstance(each.default, float) or _NO_WIDTH.fullmatch(each.name) for each in islice(taken, len(arguments))
+        )
+    except TypeError:
+        fits = False
+    if not fits:
+        remedy = f'leafdata.{part.kind}("{part.name}")(lambda {names}: {getattr(part.make, "__name__", "Mine")}(...))'
+        raise _fault(part, f"is made with ({names}), but takes {signature}. Register a function instead: {remedy}")
+
+
 def _checked_forward(layer: Any, part: Part, files: Collection[Path], maps: Tensor) -> Tensor:
     given, wanted = maps.detach().requires_grad_(layer.training), (len(maps), layer.width, *maps.shape[2:])
     with _blamed(part, f"on an input of {_shape(given)}", files):
@@ -75,6 +95,10 @@ def _checked_forward(layer: Any, part: Part, files: Collection[Path], maps: Tens
     if getattr(output, "shape", None) != wanted:
         raise _fault(part, f"was given {_shape(given)} and gave {_shape(output)}, where it must give {wanted}")
     _require_numbers(part, output, [given, *layer.parameters()] if layer.training else [], _shape(given), files)
+    if not (layer.training or torch.allclose(output, layer[0](given.clone()))):
+        raise _fault(
+            part, "gives another result each time that it predicts. Make its layers in __init__, not in forward"
+        )
     return Tensor.detach(output)
 
 
@@ -83,10 +107,13 @@ def _check_loss(part: Part, files: Collection[Path]) -> None:
     given = f"two tensors of {_shape(target)}"
     with _blamed(part, f"on {given}", files):
         told = {"is_object": torch.ones(_PAIRS, dtype=torch.bool)} if part.takes("is_object") else {}
-        losses = loss_of(part)(predicted.requires_grad_(), target, **told)
-    if getattr(losses, "shape", None) != (_PAIRS,):
+        losses = (loss := loss_of(part))(predicted.requires_grad_(), target, **told)
+        of_good_boxes = loss(target + 0.01 * (predicted.detach() - target), target, **told)
+    if getattr(losses, "shape", None) not in ((_PAIRS,), (_PAIRS, 1)):
         raise _fault(part, f"was given {given} and gave {_shape(losses)}, where it must give ({_PAIRS},)")
     _require_numbers(part, losses, [predicted], f"{given}, of which some boxes do not overlap", files)
+    if of_good_boxes.mean() > losses.mean():
+        raise _fault(part, "is higher for good boxes than for bad ones. If it gives an IoU, make that 1 - IoU")
 
 
 def _require_numbers(part: Part, output: Tensor, learning: list[Tensor], given: str, files: Collection[Path]) -> None:
@@ -98,6 +125,8 @@ def _require_numbers(part: Part, output: Tensor, learning: list[Tensor], given: 
         raise _fault(part, "has no gradient, so nothing before it could learn. It must not detach its input")
     with _blamed(part, f"in the backward pass, for {given}", files):
         learning = [each for each in learning if each.requires_grad]
-        gradients = torch.autograd.grad(output, learning, torch.randn_like(output), materialize_grads=True)
-    if not all(each.isfinite().all() for each in gradients):
+        gradients = torch.autograd.grad(output, learning, torch.randn_like(output), allow_unused=True)
+    if gradients[1:] and all(each is None for each in gradients[1:]):
+        raise _fault(part, "has no gradient for any of its weights, since its forward does not use them")
+    if not all(each is None or each.isfinite().all() for each in gradients):
         raise _fault(part, f"has a gradient that is NaN or infinite for {given}")

@@ -8,7 +8,7 @@ import pandas as pd
 from leafdata.core.words import counted, listed
 from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES
 from leafdata.curate.selection import SPARE
-from leafdata.detectors.yolo_spec import PAPERS, parse_yolo_spec
+from leafdata.detectors.yolo_spec import PAPERS, own_options, parse_yolo_spec
 from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.metrics.designs import FEWEST_SEEDS
 from leafdata.report.results.outcome import Outcome
@@ -16,8 +16,9 @@ from leafdata.report.results.settings_tables import own_settings
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.record import ImageCounts, Origin, Study, StudyRecord
-from leafdata.study.tuning import REACH, trial_epochs
+from leafdata.study.tuning import FIRST_RATES, REACH, trial_epochs
 
+_TITLES = {"backbone_lr": "backbone's share of the learning rate", "max_gradient": "gradients clipped at"}
 _MIXING = ("mosaic", "mixup")
 _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
 
@@ -109,12 +110,13 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
     start, by = (f" {each}" for each in next(iter(ways.values()))) if alike else ("", "")
     yield (
         f"{listed(models, 20)} {'were' if models[1:] else 'was'} trained{start} with {counted(seeds, 'seed')}"
-        f"{of_folds}, for {epochs} epochs at {train.imgsz} px and batch {train.batch}{f',{by}' * alike}."
+        f"{of_folds}, for {epochs} epoch{'s' * (epochs != '1')} at {train.imgsz} px and batch {train.batch}"
+        f"{f',{by}' * alike}."
     )
     for way in () if alike else dict.fromkeys(ways.values()):
         some = [model for model, own_way in ways.items() if own_way == way]
         yield f"{listed(some, 20)} {'were' if some[1:] else 'was'} trained {' '.join(way)}."
-    yield from _tuning(study.record)
+    yield from (*_designs(study.record), *_tuning(study.record))
     yield f"Online augmentation was {online or 'off'}{closed}. The epoch with the best mAP50-95 on val was kept."
     precision = f" in {listed(said('precision'))}" if said("precision") else ""
     yield (
@@ -129,17 +131,32 @@ def _way(own: pd.Series[str], table: pd.DataFrame) -> tuple[str, str]:
     """A model's start, and its optimiser with the usual settings and any in which the models differ."""
     titles = {"lr0": "learning rate", "momentum": "momentum", "weight_decay": "weight decay"}
     more = [key for key in table.columns[2:] if table[key].nunique() > 1 or (key == "backbone_lr" and own[key] != "1")]
-    settings = ", ".join(f"{titles.get(key, key)} {own[key]}" for key in dict.fromkeys([*titles, *more]))
+    settings = ", ".join(f"{(titles | _TITLES).get(key, key)} {own[key]}" for key in dict.fromkeys([*titles, *more]))
     return own["start"], f"by {own['optimizer']} ({settings})"
 
 
 def _tuning(record: StudyRecord) -> Iterator[str]:
     if record.trials:
         trials = f"{counted(record.recipe.tune, 'trial')} of {counted(trial_epochs(record.recipe.train), 'epoch')}"
-        yield (
-            f"For each model{' and fold' * bool(record.splits[1:])}, the learning rate and weight decay were those "
-            f"that did best on val in {trials}, drawn by Optuna within a factor of {REACH} of the model's own."
+        what, how = (
+            "the learning rate and weight decay were those",
+            f"chosen with Optuna within a factor of {REACH} of the model's own",
         )
+        if record.recipe.tune <= len(FIRST_RATES):
+            factors = listed(f"{each:.2g}" for each in FIRST_RATES[: record.recipe.tune])
+            what, how = "the learning rate was the one", f"at {factors} times the model's own"
+        yield f"For each model{' and fold' * bool(record.splits[1:])}, {what} that did best on val in {trials}, {how}."
+
+
+def _designs(record: StudyRecord) -> Iterator[str]:
+    """What a short name stands for, and which options are not leafdata's."""
+    own: dict[str, None] = {}
+    for model, design in record.designs.items():
+        if model.lower().partition("+")[0] not in (*PAPERS, design.partition("+")[0]):
+            yield f"{model} is {design}."
+        own |= dict.fromkeys(own_options(design))
+    if own:
+        yield f"The {'options' if len(own) > 1 else 'option'} {listed(own, 20)} came from this study's own code."
 
 
 def _is_a_papers(study: Study, model: str) -> bool:

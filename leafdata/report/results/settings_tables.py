@@ -1,13 +1,13 @@
 """How the models of a study were trained, where that is not the same for all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from leafdata.core.recipe import OWN_KEYS
-from leafdata.core.words import counted
+from leafdata.core.words import counted, listed
 from leafdata.detectors.yolo_spec import TIMM
-from leafdata.report.tables import Column, Table, names, tabulate
+from leafdata.report.tables import TICK, Column, Table, names, tabulate
 from leafdata.study.record import JobRecord, Study
 from leafdata.study.tuning import TUNED_KEYS, trial_epochs
 
@@ -48,6 +48,12 @@ def differences(study: Study) -> Iterator[Table]:
         yield tabulate("settings", "Settings that differ", frame, names("model", *keys), caption, text_columns=2)
 
 
+def caveat(tables: Sequence[Table]) -> str:
+    """For a table of scores, which may be printed without that of the settings."""
+    keys = [key for table in tables for key in table.numbers.columns[1:] if table.numbers[key].nunique() > 1]
+    return f" The models also differ in their {listed(keys, 20)}." if keys else ""
+
+
 def trials(study: Study) -> Iterator[Table]:
     if not (record := study.record).trials:
         return
@@ -62,12 +68,14 @@ def trials(study: Study) -> Iterator[Table]:
         }
         for each in tried
     )
+    frame["chosen"] = frame.index.isin(frame.groupby("search")["val"].idxmax())
     keys = ["model", *(["fold"] if record.splits[1:] else [])]
     columns = [
         *names(*keys),
         *(Column(key, shown="g") for key in TUNED_KEYS),
-        Column("val", "val mAP50-95", best="max"),
+        Column("val", "val mAP50-95"),
     ]
+    columns.append(Column("chosen", shown=lambda row: TICK * row["chosen"]))
     epochs = counted(trial_epochs(record.recipe.train), "epoch")
     caption = f"Each had {epochs}, and no test photo. The first has the model's own settings."
-    yield tabulate("trials", "Tuning trials", frame, columns, caption, within="search")
+    yield tabulate("trials", "Tuning trials", frame, columns, caption)

@@ -32,9 +32,11 @@ class TableMaker:
 
     def shown(self, context: ReportContext | None) -> Iterator[Table]:
         outcome, record = self._outcome, self._record
-        yield score_tables.comparison(outcome.summary, outcome.costs, record, self._basis)
-        yield from filter(None, [score_tables.ablation(outcome.summary, outcome.costs, record.designs, self._basis)])
-        yield from settings_tables.differences(self._study)
+        settings = list(settings_tables.differences(self._study))
+        basis = self._basis + settings_tables.caveat(settings)
+        yield score_tables.comparison(outcome.summary, outcome.costs, record, basis)
+        yield from filter(None, [score_tables.ablation(outcome.summary, outcome.costs, record.designs, basis)])
+        yield from settings
         for model in self._models:
             yield score_tables.per_class(outcome.summary, model, self._folds, self._basis)
         if self._folds > 1:

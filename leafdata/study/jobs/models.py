@@ -15,7 +15,7 @@ from leafdata.detectors.kept_code import KeptCode
 from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.plugins import Plugin
 from leafdata.detectors.published_settings import published_settings
-from leafdata.detectors.yolo_spec import PAPERS, YoloSpec, parse_yolo_spec
+from leafdata.detectors.yolo_spec import PAPERS, TIMM, YoloSpec, parse_yolo_spec
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,12 @@ def is_called(wanted: str, given: str, plugins: Plugins) -> bool:
     )
 
 
+def is_meant(wanted: str, given: str, plugins: Plugins) -> bool:
+    """For settings of their own, `timm/NAME` stands for every model with that backbone."""
+    design = design_of(name_and_detector(given)[1], plugins)
+    return bool(design and wanted.lower() == TIMM + design.backbone) or is_called(wanted, given, plugins)
+
+
 def resolve_models(recipe: Recipe, download: bool = True, stated: Collection[str] = ()) -> list[ModelSpec]:
     """`stated` are the keys of `train` that outrank a family's own settings."""
     models, plugins = dict[tuple[str, Training], ModelSpec](), Plugins.named(recipe.plugins)
@@ -110,7 +116,7 @@ def resolve_models(recipe: Recipe, download: bool = True, stated: Collection[str
         own = {
             key: value
             for wanted, some in recipe.per_model.items()
-            if is_called(wanted, given, plugins)
+            if is_meant(wanted, given, plugins)
             for key, value in some.items()
         }
         model = _resolved(given, recipe.train.model_copy(update=own), {*stated, *own}, plugins, download)
