@@ -156,6 +156,12 @@ class StudyRecord(BaseModel):
     parts: dict[str, list[KeptCode]] = {}
     trials: list[TrialRecord] = []
 
+    def own_settings(self) -> dict[str, dict[str, Any]]:
+        """Each model's, where they are not the recipe's `train`. Those of a tuned one are its first trial's."""
+        own = {job.model: job.settings for job in self.jobs}
+        first = {trial.model: trial.settings for trial in reversed(self.trials)}
+        return {model: both for model, settings in own.items() if (both := settings | first.get(model, {}))}
+
     def settings_of(self, job: JobRecord) -> Training:
         return self.recipe.train.model_copy(update=job.settings)
 

@@ -27,12 +27,6 @@ class TrainedModel:
     def name(self) -> str:
         return self.jobs[0].model
 
-    @property
-    def untuned(self) -> dict[str, object]:
-        """Its own settings, as they were before any tuning. Its first trial had those."""
-        first = next((trial.settings for trial in self.study.record.trials if trial.model == self.name), {})
-        return self.jobs[0].settings | first
-
 
 def trained_models(runs: Path, given: Sequence[str], folds: int | None) -> list[TrainedModel]:
     """Those of the latest study that has them all, or else each one's latest. It is empty if none was ever trained."""

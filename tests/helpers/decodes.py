@@ -26,7 +26,7 @@ def decodes_in_jobs(*models, **options):
     """The study's result, and the count for each picture."""
     hook, log, evaluate = Path("hook").absolute(), Path("decodes.txt").absolute(), leafdata.evaluate
     hook.mkdir(exist_ok=True), (hook / "sitecustomize.py").write_text(LOGGING), log.write_text("")
-    module = sys.modules["leafdata.api.evaluate"]
+    module = sys.modules["leafdata.api._running"]
     path = os.pathsep.join(filter(None, [str(hook), os.environ.get("PYTHONPATH")]))
 
     def run_jobs(*arguments, real=module.run_jobs):

@@ -1,6 +1,7 @@
 """Each model's own settings, and tuning."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ class Mine(ColourPatches):
         self.rate = context.settings.lr0
         shown = [each.stem for each in context.out.parent.rglob("*") if each.suffix in (".jpg", ".png")]
         (context.out / "shown.txt").write_text(" ".join(shown))
+        (context.out / "large.pt").touch()
         super().train(context)
 
     def predict(self, pictures):
@@ -111,6 +113,7 @@ def test_the_report_lists_what_differs_and_each_models_start(monkeypatch):
     text = Page(done.report).text
     assert "did not start alike: yolov8n from pretrained weights; ssdlite from scratch" in text
     assert "ssdlite was trained from scratch by SGD (learning rate 0.0125, momentum 0.9, weight decay 4e-05)" in text
+    assert ways((), zipfile.ZipFile("results/bundle.zip").extract("recipe.yaml")) == [("AdamW", 0.002), ("SGD", 0.0125)]
     assert "tables/settings.csv" in leafdata.recompute("results/bundle.zip").tables
 
 
@@ -144,6 +147,7 @@ def test_tuning_finds_the_best_rate_on_val_alone_and_resumes(tmp_path):
         }
         assert set(hashes[stored.split(job.fold).val]) <= shown
         assert shown.isdisjoint(hashes[stored.split(job.fold).test])
+    assert len(list(RUNS.rglob("large.pt"))) == 2
     assert "Tuning trials" in Page(done.report).text
     assert leafdata.clean(unfinished=True).jobs == 0
     assert leafdata.evaluate(["mine.py:Mine"], **study, dry_run=True).plan.to_run == []

@@ -3,9 +3,10 @@
 So every model of a study meets the very same pixels, and a resumed job goes on exactly.
 """
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from leafdata.detectors.base import TrainContext
 from leafdata.detectors.networks.base import Batch, as_input, to_device
 from leafdata.detectors.networks.inference import fitted
 from leafdata.detectors.training import augmentation, render
-from leafdata.detectors.training.augmentation import Draws, Integers
+from leafdata.detectors.training.augmentation import Draws, Integers, Plan
 
 _MOST_THREADS = 4  # each holds the pictures of two batches
 
@@ -37,17 +38,12 @@ class TrainLoader:
         """Those of each epoch that is left, on the device."""
         device, threads = self._context.device, self._context.threads
         with ThreadPoolExecutor(threads) as pool:
-            for draws, pictures in ahead(self._fetched, self._draws(first_epoch), min(threads, _MOST_THREADS)):
+            for plan, pictures in ahead(self._fetched, self._draws(first_epoch), min(threads, _MOST_THREADS)):
                 if device.startswith("cuda"):
                     sent = {index: self._sent(index, each) for index, each in pictures.items()}
-                    plan = self._plan(draws, sent)
                     images = render.on_card(plan, sent, self._side, device)
                 else:
-                    plan = self._plan(draws, pictures)
-                    pixels = render.on_cpu(
-                        plan, {index: np.asarray(each) for index, each in pictures.items()}, self._side, pool.map
-                    )
-                    images = to_device(pixels, device).permute(0, 3, 1, 2)
+                    images = to_device(render.on_cpu(plan, pictures, self._side, pool.map), device).permute(0, 3, 1, 2)
                 yield Batch(as_input(images, device), to_device(plan.boxes, device))
 
     def _epoch(self, epoch: int) -> list[Integers]:
@@ -64,15 +60,17 @@ class TrainLoader:
             for chosen in self._epoch(epoch):
                 yield augmentation.draw(chosen, len(self._paths), settings, epoch, random)
 
-    def _fetched(self, draws: Draws) -> tuple[Draws, dict[int, Pixels | Tensor]]:
-        def fetch(index: int) -> Pixels | Tensor:
-            if index in self._on_card:
-                return self._on_card[index]
-            return fitted(self._context.load(self._paths[index]), self._side)
-
-        return draws, {
-            index: fetch(index) for index in set(draws.pictures.ravel().tolist()) - {augmentation.NO_PICTURE}
+    def _fetched(self, draws: Draws) -> tuple[Plan, dict[int, Any]]:
+        """Each picture is an array, or a tensor if it is on the card already."""
+        pictures = {
+            index: self._on_card[index] if index in self._on_card else self._loaded(index)
+            for index in set(draws.pictures.ravel().tolist()) - {augmentation.NO_PICTURE}
         }
+        sizes = {index: (each.shape[1], each.shape[0]) for index, each in pictures.items()}
+        return augmentation.plan(draws, sizes, self._labels, self._side), pictures
+
+    def _loaded(self, index: int) -> Pixels:
+        return fitted(self._context.load(self._paths[index]), self._side)
 
     def _sent(self, index: int, picture: Pixels | Tensor) -> Tensor:
         if isinstance(picture := self._on_card.get(index, picture), torch.Tensor):
@@ -82,10 +80,6 @@ class TrainLoader:
             self.room -= picture.nbytes
             self._on_card[index] = sent
         return sent
-
-    def _plan(self, draws: Draws, pictures: Mapping[int, Pixels | Tensor]) -> augmentation.Plan:
-        sizes = {index: (each.shape[1], each.shape[0]) for index, each in pictures.items()}
-        return augmentation.plan(draws, sizes, self._labels, self._side)
 
 
 def _labels_in(file: Path) -> Floats:

@@ -47,13 +47,15 @@ class _Manifest(_Format):
 
 def bundle(study: Study, context: ReportContext, reported: Mapping[str, bytes]) -> memoryview:
     """`reported` are the CSV files of the report."""
+    # It states every key of `train`, which would outrank each family's own settings.
+    recipe = study.record.recipe.model_dump() | {"per_model": study.record.own_settings()}
     files = {
         "README.txt": _README.encode(),
         _STUDY: study.record.model_dump_json(
             exclude={"jobs": {"__all__": {"detector"}}, "code": True, "parts": True}
         ).encode(),
         _CONTEXT: context.model_dump_json().encode(),
-        "recipe.yaml": yaml.safe_dump(study.record.recipe.model_dump(), sort_keys=False, allow_unicode=True).encode(),
+        "recipe.yaml": yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True).encode(),
         "splits.csv": csv_bytes(_splits(study, context)),
         **{REPORTED + name: data for name, data in reported.items()},
     }

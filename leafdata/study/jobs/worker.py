@@ -98,8 +98,6 @@ class Work:
         write_json(
             job.receipt, {"seconds": seconds, **facts, **run_on, "python": platform.python_version(), **versions}
         )
-        for weights in job.model.glob("*.pt") if spec.trial else ():
-            weights.unlink()
 
     def _tried(self, detector: Detector, context: TrainContext) -> Facts:
         """A trial that diverges has shown what it was to show."""

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from helpers.datasets import field, run, write
 from helpers.processes import JOBS, assert_all_end, posix_only, wait_for
-from helpers.studies import OWN, patches
+from helpers.studies import EXAMPLES, OWN, patches
 
 import leafdata
 from leafdata.core.recipe import Training
@@ -32,7 +32,8 @@ EVAL = [
     "--out",
     "results",
 ]
-LONGER = [*EVAL, "-m", "yolov8n", "--kfold", "2", "--epochs", "10", "--threads", "1"]
+OWN_PARTS = ["--plugin", str(EXAMPLES / "own_parts.py"), "-m", "yolov8n+gate+corners"]
+LONGER = [*EVAL, *OWN_PARTS, "--kfold", "2", "--epochs", "10", "--threads", "1"]
 
 
 def predictions():
