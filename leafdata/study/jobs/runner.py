@@ -81,8 +81,9 @@ def _run(job: Job, backend: Backend, cache: Path, listener: Listener) -> Event:
                 return {}
             with staged(job, cache):
                 failure = backend.execute(job, listener)
-            for weights in job.folder.model.glob("*.pt") if job.spec.trial and job.finished else ():
-                weights.unlink()
+            if job.spec.trial and job.finished:
+                for weights in job.folder.model.glob("*.pt"):
+                    weights.unlink()
             files.seal(job.folder)
     except Timeout:
         return {"error": "another command is running this very job"}
