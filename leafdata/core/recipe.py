@@ -128,8 +128,9 @@ class Training(_Section):
     scale: Share = 0.5
     fliplr: Share = 0.5
     flipud: Share = 0.0
-    backbone_lr: NotNegative = 1.0
-    max_gradient: float = Field(default=10.0, gt=0)
+    # Ultralytics lacks these two. At their defaults they are left out of a dump, which a user's class may hand to it.
+    backbone_lr: float = Field(default=1.0, ge=0, exclude_if=lambda value: value == 1)
+    max_gradient: float = Field(default=10.0, gt=0, exclude_if=lambda value: value == 10)
 
     def identity(self) -> dict[str, object]:
         """What a job is named by. It stays the same when a key is added, or one that was at its default is removed.
@@ -167,7 +168,7 @@ class Recipe(_Section):
                     else "is no key"
                 )
                 raise LeafdataError(f"{model}:{key}: {key} {why}. One model can have its own {listed(OWN_KEYS, 20)}.")
-            checked[model] = _validated({"train": own}, model).train.model_dump(include=set(own))
+            checked[model] = {key: value for key, value in _validated({"train": own}, model).train if key in own}
         return checked
 
     @field_validator("screen")

@@ -15,8 +15,8 @@ _SETTINGS: dict[str, Mapping[str, object]] = {
     "rf-detr-n": _DETR,
     "fasterrcnn": _SGD | {"lr0": 0.02, "weight_decay": 1e-4},
     "retinanet": _SGD | {"lr0": 0.01, "weight_decay": 1e-4},
-    "ssd300": _SGD | {"lr0": 0.002 * 16 / 32, "weight_decay": 5e-4},
-    "ssdlite320": _SGD | {"lr0": 0.15 * 16 / 192, "weight_decay": 4e-5},
+    "ssd300": _SGD | {"lr0": 0.001, "weight_decay": 5e-4},  # 0.002 at batch 32
+    "ssdlite320": _SGD | {"lr0": 0.0125, "weight_decay": 4e-5},  # 0.15 at batch 192
     "timm": {"backbone_lr": 0.25},  # ours
 }
 

@@ -156,10 +156,9 @@ def test_pycocotools_loads_the_export():
     assert found == boxes_by_path()
 
 
-def test_ultralytics_loads_the_export(monkeypatch):
+def test_ultralytics_loads_the_export():
     from ultralytics.data import YOLODataset, utils
 
-    monkeypatch.setattr(utils, "check_font", lambda name: None)  # it would download one
     rows = "0 0.5 0.5 0.2 0.25\n0 0.1 0.1 0.3 0.2 0.2 0.3"
     leafdata.ingest([field(), write("mixed", {"m.jpg": ..., "m.txt": rows, "classes.txt": "rust"})])
     leafdata.export("out", "yolo")

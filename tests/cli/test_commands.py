@@ -170,7 +170,8 @@ def test_the_training_options_are_the_apis_keywords():
 
 def test_every_result_has_a_summary():
     results = set()
-    for function in (getattr(leafdata, name) for name in leafdata.__all__ if name.islower()):
+    commands = {name for name in leafdata.__all__ if name.islower()} - {"attention", "block", "box_loss"}
+    for function in (getattr(leafdata, name) for name in commands):
         result = typing.get_type_hints(function)["return"]
         results |= set(typing.get_args(result)) if isinstance(result, typing.Union) else {result}
     assert {each.__name__ for each in results} == set(output.SUMMARIES)

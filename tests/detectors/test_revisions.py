@@ -67,11 +67,7 @@ def test_every_change_of_code_has_been_judged():
 
 def test_a_new_setting_names_a_job_only_once_it_is_set():
     later = create_model("Later", __base__=Training, label_smoothing=(float, 0.0))
-    assert (
-        later(epochs=3).identity()
-        == Training(epochs=3).identity()
-        == Training(epochs=3).model_dump(exclude={"backbone_lr", "max_gradient"})
-    )
+    assert later(epochs=3).identity() == Training(epochs=3).identity() == Training(epochs=3).model_dump()
     assert later(label_smoothing=0.1).identity() != later().identity()
 
 

@@ -4,6 +4,7 @@ It rests on PyTorch's backend for new devices, which cannot be unregistered, so 
 script, it takes the named models through a job. It knows nothing of autocast, cuDNN, pinned memory or Triton.
 """
 
+import gc
 import shutil
 import sys
 from contextlib import ExitStack, contextmanager
@@ -198,7 +199,8 @@ def go_through_a_job(name):
     with pretend_card(triton="without" not in name) as card:
         with pytest.raises(KeyboardInterrupt):
             detector.train(replace(context, on_progress=interrupt))
-        assert detector.train(context)["resumed_after_epoch"] == 1
+        one_step = context.settings.model_copy(update={"batch": 8})
+        assert detector.train(replace(context, settings=one_step))["resumed_after_epoch"] == 1
         predictor = detector.load(Path("model"), CARD, 300)
         assert all(weights.is_cuda for weights in predictor.network.parameters())
         assert speed.speed_of(predictor, pictures, 2).fps > 0
@@ -210,6 +212,7 @@ def go_through_a_job(name):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # each operator makes several objects
     with pretend_card() as pretended:
         ones = torch.ones(2, device=CARD)
         with pytest.raises(RuntimeError, match="two devices"):

@@ -54,6 +54,9 @@ def test_each_family_brings_its_own_optimiser_and_whatever_is_stated_outranks_it
     assert ways(models, batch=32)[1] == ("SGD", 0.04)
     assert ways(models, settings={"Faster-RCNN:lr0": "0.005"}) == [("AdamW", 0.002), ("SGD", 0.005), ("AdamW", 0.0001)]
     assert ways(models, settings={"lr0": 0.0005, "detr:lr0": 0.1}) == [("AdamW", 0.0005)] * 2 + [("AdamW", 0.1)]
+    assert [
+        settings_of(["detr"], settings={key: 10})[0].max_gradient for key in ("max_gradient", "detr:max_gradient")
+    ] == [10, 10]
     assert ways(models, "cm-yolo") == [("SGD", 0.01)] * 3
     write(".", {"r.yaml": "per_model: {detr: {optimizer: SGD, lr0: 0.03}}\nmodels: [detr, ssd]\ntrain: {epochs: 7}"})
     assert ways((), "r.yaml") == [("SGD", 0.03), ("SGD", 0.001)]
