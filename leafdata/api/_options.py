@@ -172,7 +172,7 @@ def resolve_recipe(
     plugins, named = Plugins.named(files := list(dict.fromkeys([*recipe.plugins, *files]))), model_names(models)
     named = _ablation(ablate, named, plugins) if ablate else named
     recipe = recipe.with_settings({"plugins": files, "models": named or None})
-    check_models(recipe)
+    check_models(recipe, plugins)
     for wanted in recipe.per_model:
         # -m may leave out a model that the recipe has settings for.
         possible = [

@@ -5,9 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from leafdata.api._options import (
-    StudyOptions,
-)
+from leafdata.api._options import StudyOptions
 from leafdata.api._planning import PlannedStudy, what_it_can_show
 from leafdata.api.report import Plan
 from leafdata.core.parallel import importing

@@ -23,6 +23,7 @@ from leafdata.core.recipe import Recipe, Splitting, load_recipe, recipe_file, sh
 from leafdata.core.words import counted, listed
 from leafdata.curate.augment import generate
 from leafdata.detectors.devices import choose_devices
+from leafdata.detectors.part_files import Plugins
 from leafdata.report.results.folder import require_room
 from leafdata.study.jobs.models import check_models
 from leafdata.workspace import decisions, view
@@ -66,7 +67,7 @@ def recipes(name: str | Path | None = None, *, copy: Location | None = None) -> 
     file, recipe = recipe_file(name), load_recipe(name)
     if str(name) not in shipped_recipes():
         generate.check(recipe.augment, file)
-        check_models(recipe)
+        check_models(recipe, Plugins.named(recipe.plugins))
     target = None if copy is None else Path(copy) / file.name if Path(copy).is_dir() else Path(copy)
     if target:
         if target.exists():

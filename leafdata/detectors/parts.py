@@ -22,9 +22,6 @@ class Part:
     name: str
     make: Callable[..., Any]
 
-    def __str__(self) -> str:
-        return f"the {self.kind.replace('_', ' ')} {self.name}"
-
     def takes(self, keyword: str) -> bool:
         """Whether it asks for this optional argument. A module that is a loss asks in its `forward`."""
         asking = getattr(self.make, "forward", self.make) if self.kind == "box_loss" else self.make

@@ -35,11 +35,8 @@ class BoxLoss(nn.Module):
 
     def forward(self, predicted: Tensor, target: Tensor, is_object: Tensor) -> Tensor:
         """One that weighs a pair by the others gets only the real ones, for which the host has to wait."""
-        shape, (predicted, target), is_object = (
-            is_object.shape,
-            (predicted.flatten(0, -2), target.flatten(0, -2)),
-            is_object.flatten(),
-        )
+        shape = is_object.shape
+        predicted, target, is_object = predicted.flatten(0, -2), target.flatten(0, -2), is_object.flatten()
         if self._bears_fillers:
             losses = self.loss(predicted, target, **({"is_object": is_object} if self._told else {}))
             return torch.where(is_object, losses.flatten(), 0).view(shape)

@@ -54,7 +54,7 @@ def _blamed(part: Part, doing: str, files: Collection[Path]) -> Iterator[None]:
 
 
 def _fault(part: Part, what: str) -> LeafdataError:
-    return LeafdataError(f"T{str(part)[1:]} {what}.")
+    return LeafdataError(f"The {part.kind.replace('_', ' ')} {part.name} {what}.")
 
 
 def _shape(value: object) -> str:

@@ -18,7 +18,13 @@ from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.record import ImageCounts, Origin, Study, StudyRecord
 from leafdata.study.tuning import FIRST_RATES, REACH, trial_epochs
 
-_TITLES = {"backbone_lr": "backbone's share of the learning rate", "max_gradient": "gradients clipped at"}
+_USUAL_SETTINGS = ("lr0", "momentum", "weight_decay")
+_TITLES = {
+    "lr0": "learning rate",
+    "weight_decay": "weight decay",
+    "backbone_lr": "backbone's share of the learning rate",
+    "max_gradient": "gradients clipped at",
+}
 _MIXING = ("mosaic", "mixup")
 _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud")
 
@@ -129,9 +135,8 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
 
 def _way(own: pd.Series[str], table: pd.DataFrame) -> tuple[str, str]:
     """A model's start, and its optimiser with the usual settings and any in which the models differ."""
-    titles = {"lr0": "learning rate", "momentum": "momentum", "weight_decay": "weight decay"}
     more = [key for key in table.columns[2:] if table[key].nunique() > 1 or (key == "backbone_lr" and own[key] != "1")]
-    settings = ", ".join(f"{(titles | _TITLES).get(key, key)} {own[key]}" for key in dict.fromkeys([*titles, *more]))
+    settings = ", ".join(f"{_TITLES.get(key, key)} {own[key]}" for key in dict.fromkeys([*_USUAL_SETTINGS, *more]))
     return own["start"], f"by {own['optimizer']} ({settings})"
 
 

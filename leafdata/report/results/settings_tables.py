@@ -74,8 +74,8 @@ def trials(study: Study) -> Iterator[Table]:
         *names(*keys),
         *(Column(key, shown="g") for key in TUNED_KEYS),
         Column("val", "val mAP50-95"),
+        Column("chosen", shown=lambda row: TICK * row["chosen"]),
     ]
-    columns.append(Column("chosen", shown=lambda row: TICK * row["chosen"]))
     epochs = counted(trial_epochs(record.recipe.train), "epoch")
     caption = f"Each had {epochs}, and no test photo. The first has the model's own settings."
     yield tabulate("trials", "Tuning trials", frame, columns, caption)

@@ -72,22 +72,17 @@ def definition_of(given: str, plugins: Plugins | None = None) -> str:
     return fingerprint([(path.relative_to(name).as_posix(), content_hash(path.read_bytes())) for path in files])
 
 
-def check_models(recipe: Recipe) -> None:
+def check_models(recipe: Recipe, plugins: Plugins) -> None:
     """Fail now for a name that is unknown, or a part that does not work."""
-    plugins = Plugins.named(recipe.plugins)
     for given in recipe.models:
         definition_of(given, plugins)
-    designs = [
-        each
-        for given in recipe.models
-        if isinstance(each := registry.lookup(name_and_detector(given)[1], plugins), Yolo)
-    ]
+    found = (registry.lookup(name_and_detector(given)[1], plugins) for given in recipe.models)
+    # The fullest come first, since in an ablation that one stands for the rest.
+    variants = sorted((each for each in found if isinstance(each, Yolo)), key=lambda each: -len(each.spec.options))
     tried: set[str] = set()
-    for design in sorted(
-        designs, key=lambda each: -len(each.spec.options)
-    ):  # an ablation's fullest stands for the rest
-        if not tried.issuperset(options := [f"{design.spec.base}+{option}" for option in design.spec.options]):
-            design.check(recipe.train.imgsz)
+    for variant in variants:
+        if not tried.issuperset(options := [f"{variant.spec.base}+{option}" for option in variant.spec.options]):
+            variant.check(recipe.train.imgsz)
             tried.update(options)
 
 
@@ -96,11 +91,8 @@ def is_called(wanted: str, given: str, plugins: Plugins) -> bool:
     name, target = name_and_detector(given)
     if wanted.lower() in (given.lower(), name.lower()):
         return True
-    return (
-        name == target
-        and design_of(target, plugins) is not None
-        and design_of(target, plugins) == design_of(wanted, plugins)
-    )
+    design = design_of(target, plugins) if name == target else None
+    return design is not None and design == design_of(wanted, plugins)
 
 
 def is_meant(wanted: str, given: str, plugins: Plugins) -> bool:
