@@ -6,7 +6,7 @@ from leafdata.core.recipe import Training
 
 _DETR = {"optimizer": "AdamW", "lr0": 1e-4, "momentum": 0.9, "weight_decay": 1e-4, "max_gradient": 0.1}
 _SGD = {"optimizer": "SGD", "momentum": 0.9}
-_SGD_BATCH = 16  # torchvision's rates are scaled to this many pictures a step
+_SGD_BATCH = 16  # that torchvision's rates are for. Its losses are means, so batches that are added up scale the step.
 _SETTINGS: dict[str, Mapping[str, object]] = {
     "rtdetr": _DETR | {"backbone_lr": 0.1},
     "detr": _DETR | {"backbone_lr": 0.1},
@@ -27,7 +27,7 @@ def published_settings(family: str, settings: Training, stated: Collection[str])
     if own.get("optimizer", settings.optimizer) != settings.optimizer and "optimizer" in stated:
         return {}
     if own.get("optimizer") == "SGD":
-        own["lr0"] = own["lr0"] * max(settings.batch, settings.nbs) / _SGD_BATCH  # type: ignore[operator]
+        own["lr0"] = own["lr0"] * settings.batch / _SGD_BATCH  # type: ignore[operator]
     if not settings.pretrained:  # a backbone is spared only for what it has learnt
         own.pop("backbone_lr", None)
     return {key: value for key, value in own.items() if key not in stated}

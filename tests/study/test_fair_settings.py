@@ -51,7 +51,7 @@ def ways(*arguments, **keywords):
 def test_each_family_brings_its_own_optimiser_and_whatever_is_stated_outranks_it():
     models = ["yolov8n", "faster-rcnn", "detr"]
     assert ways(models) == [("AdamW", 0.002), ("SGD", 0.02), ("AdamW", 0.0001)]
-    assert ways(models, batch=32)[1] == ("SGD", 0.04)
+    assert [ways(models, batch=size)[1] for size in (4, 32)] == [("SGD", 0.005), ("SGD", 0.04)]
     assert ways(models, settings={"Faster-RCNN:lr0": "0.005"}) == [("AdamW", 0.002), ("SGD", 0.005), ("AdamW", 0.0001)]
     assert ways(models, settings={"lr0": 0.0005, "detr:lr0": 0.1}) == [("AdamW", 0.0005)] * 2 + [("AdamW", 0.1)]
     assert [
@@ -110,13 +110,16 @@ def test_the_report_lists_what_differs_and_each_models_start(monkeypatch):
     assert table.header == ["model", "start", "optimizer", "lr0", "weight_decay"]
     assert table.rows == [
         ["yolov8n", "from pretrained weights", "AdamW", "0.002", "0.0005"],
-        ["ssdlite", "from scratch", "SGD", "0.0125", "4e-05"],
+        ["ssdlite", "from scratch", "SGD", "0.00625", "4e-05"],
     ]
     assert "also differ in their start, optimizer, lr0 and weight_decay" in done.outcome.tables[0].caption
     text = Page(done.report).text
     assert "did not start alike: yolov8n from pretrained weights; ssdlite from scratch" in text
-    assert "ssdlite was trained from scratch by SGD (learning rate 0.0125, momentum 0.9, weight decay 4e-05)" in text
-    assert ways((), zipfile.ZipFile("results/bundle.zip").extract("recipe.yaml")) == [("AdamW", 0.002), ("SGD", 0.0125)]
+    assert "ssdlite was trained from scratch by SGD (learning rate 0.00625, momentum 0.9, weight decay 4e-05)" in text
+    assert ways((), zipfile.ZipFile("results/bundle.zip").extract("recipe.yaml")) == [
+        ("AdamW", 0.002),
+        ("SGD", 0.00625),
+    ]
     assert "tables/settings.csv" in leafdata.recompute("results/bundle.zip").tables
 
 
