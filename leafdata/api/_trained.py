@@ -15,7 +15,7 @@ from leafdata.detectors.base import Detector, Predictor
 from leafdata.detectors.builtin import NetworkDetector
 from leafdata.detectors.kept_code import as_trained
 from leafdata.formats.source.files import SourceTree
-from leafdata.formats.source.paths import ImageFinder
+from leafdata.formats.source.mask_pictures import photos_and_masks
 from leafdata.metrics.matching import detection_cap
 from leafdata.study.analysis.scoring import StoredPredictions
 from leafdata.study.origin import changes_since, out_of_date
@@ -109,9 +109,7 @@ def _photo_files(places: Sequence[Location]) -> list[Path]:
     for place in map(Path, places):
         if not place.exists():
             raise LeafdataError(f"{place} does not exist.")
-        files += (
-            [place / name for name in ImageFinder(SourceTree(place, None).files).images] if place.is_dir() else [place]
-        )
+        files += [place / name for name in photos_and_masks(SourceTree(place, None))[0]] if place.is_dir() else [place]
     if not files:
         raise LeafdataError(f"There are no photos in {listed(places)}.")
     return list(dict.fromkeys(files))

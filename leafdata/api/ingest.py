@@ -17,8 +17,9 @@ from leafdata.core.words import counted
 from leafdata.formats.read import ledger
 from leafdata.formats.read.dataset import ReadOptions, SourceTables
 from leafdata.formats.read.metadata import compile_pattern, read_sheet
-from leafdata.formats.source.files import open_source
-from leafdata.formats.yolo import parse_class_list
+from leafdata.formats.source.archives import require_archive
+from leafdata.formats.source.class_lists import lines_of_list
+from leafdata.formats.source.context import BoxFormat
 from leafdata.workspace import classes as class_names
 from leafdata.workspace import metadata as image_metadata
 from leafdata.workspace import sources as source_records
@@ -71,12 +72,14 @@ def ingest(
     classes: Location | Sequence[str] | None = None,
     unlabelled: Literal["skip", "background"] | None = None,
     boxes_frame: Literal["upright", "stored"] | None = None,
+    box_format: BoxFormat | None = None,
+    ignore: str | Sequence[str] | None = None,
     metadata: Location | None = None,
     path_pattern: str | None = None,
     encoding: str | None = None,
     progress: Progress = SILENT,
 ) -> IngestResult:
-    """Read folders or zips into the workspace: all of them or, on any failure, none.
+    """Read folders, zips or tars into the workspace: all of them or, on any failure, none.
 
     A source remembers its options, so one left as None stays as it was.
 
@@ -85,11 +88,15 @@ def ingest(
         keep_derived: Train on derived leaf boxes even where the drawn boxes of their class mark lesions.
         rename: New names for classes; giving two the same name merges them.
         only: The classes to take. `*` stands for anything.
-        classes: The names of YOLO's class ids, in order from 0: a list, text with commas, or a file of them.
+        classes: The names of the class ids, in order from 0: a list, text with commas, or a file of them. One name
+            serves for labels that give no class, and `128=rust` names a value in masks.
             Of several sources, only those without a list of their own take it.
         unlabelled: What a photo without labels is.
         boxes_frame: Which pixels boxes refer to on a photo that EXIF turns, where the labels do not tell.
-        metadata: A CSV file with a `file` column, and others such as plot or variety. Each ingest reads it again.
+        box_format: What the four numbers of a table's box are, where neither its columns nor the photos tell.
+        ignore: Files or folders in the source to leave unread. `*` stands for anything.
+        metadata: A CSV file or a workbook with a `file` column, and others such as plot or variety.
+            Each ingest reads it again.
         path_pattern: Metadata from the end of each path, such as `{plot}/{day}/*`.
         encoding: That of text files which are not UTF-8.
     """
@@ -106,6 +113,8 @@ def ingest(
         "classes": _class_list(classes, encoding) if isinstance(classes, str | os.PathLike) else classes,
         "unlabelled": unlabelled,
         "boxes_frame": boxes_frame,
+        "box_format": box_format,
+        "ignore": [os.fspath(each) for each in as_names(ignore or ())],
         "path_pattern": path_pattern,
         "metadata": metadata and str(Path(metadata).resolve()),
         "encoding": encoding,
@@ -139,7 +148,10 @@ def ingest(
 def _class_list(given: Location, encoding: str | None) -> list[str]:
     path = Path(given)
     if path.is_file():
-        return parse_class_list(read_text(path, encoding), path)
+        lines = lines_of_list(read_text(path, encoding), path)
+        if "" in lines and any(lines[1::2]):  # not just spaced out
+            raise LeafdataError(f"{path} has a blank line, which may or may not stand for an id. Delete it or fill it.")
+        return list(filter(None, lines))
     if path.suffix in (".txt", ".names"):
         raise LeafdataError(f"{path} does not exist.")
     return [name.strip() for name in os.fspath(given).split(",")]
@@ -150,8 +162,7 @@ def _check_paths(paths: list[Path], store: Workspace) -> None:
         raise UsageError("Name at least one folder or zip to ingest.")
     for path in paths:
         if not path.is_dir():
-            with open_source(path, "latin-1"):
-                pass  # so that a slip in the last path does not wait for the first to be read
+            require_archive(path)  # so that a slip in the last path does not wait for the first to be read
         if store.folder.resolve().is_relative_to(path.resolve()):
             raise LeafdataError(
                 f"The workspace {store.folder} would lie inside the source {path}, which is never written to. "

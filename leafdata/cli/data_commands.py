@@ -35,23 +35,31 @@ _Rename = Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename or 
 @command(app, _PANEL)
 def ingest(
     progress: Progress,
-    sources: Annotated[list[Path], Argument(help="Folders or zips. Their format is found for you.")],
+    sources: Annotated[list[Path], Argument(help="Folders, zips or tars. Their format is found for you.")],
     train_only: Annotated[bool | None, Option(help="Never score these photos.")] = None,
     rename: _Rename = None,
     only: Annotated[
         list[str] | None, Option(metavar="CLASS", help="Take only this class; * is any text. Repeatable.")
     ] = None,
     classes: Annotated[
-        str | None, Option(metavar="A,B,...", help="Names for YOLO's ids from 0, or a file of them.")
+        str | None, Option(metavar="A,B,...", help="Names for class ids from 0 or for masks, or a file of them.")
     ] = None,
     unlabelled: Annotated[Literal["skip", "background"] | None, Option(help="What a photo without labels is.")] = None,
     boxes_frame: Annotated[
         Literal["upright", "stored"] | None, Option(help="The pixels that boxes refer to on a photo that EXIF turns.")
     ] = None,
+    box_format: Annotated[
+        Literal["xywh", "xyxy", "cxcywh"] | None, Option(help="What a table's four numbers are, if it does not say.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Leave this file or folder unread; * is any text. Repeatable.")
+    ] = None,
     keep_derived: Annotated[
         bool | None, Option(help="Train on derived leaf boxes even where their class marks lesions.")
     ] = None,
-    metadata: Annotated[Path | None, Option(metavar="CSV", help="A table with a `file` column and any others.")] = None,
+    metadata: Annotated[
+        Path | None, Option(metavar="TABLE", help="A CSV file or workbook with a `file` column and any others.")
+    ] = None,
     path_pattern: Annotated[str | None, Option(metavar="PATTERN", help="Metadata from paths: {plot}/{day}/*")] = None,
     encoding: EncodingOption = None,
     workspace: WorkspaceOption = None,
@@ -67,6 +75,8 @@ def ingest(
         classes=classes,
         unlabelled=unlabelled,
         boxes_frame=boxes_frame,
+        box_format=box_format,
+        ignore=ignore,
         metadata=metadata,
         path_pattern=path_pattern,
         encoding=encoding,

@@ -15,7 +15,7 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from leafdata.core import limits
+from leafdata.core import deep_images, limits
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import content_hash
 
@@ -32,7 +32,7 @@ _SUFFIX_OF = {
 _DECODERS = [name for name in _SUFFIX_OF if name != "MPO"]  # the JPEG decoder opens those
 _DECODING_ERRORS = (
     OSError, SyntaxError, ValueError, EOFError, RuntimeError, IndexError, TypeError, struct.error,
-    Image.DecompressionBombError,
+    KeyError, ArithmeticError, Image.DecompressionBombError,
 )  # fmt: skip
 
 # Pillow's own `exif_transpose` also rewrites the EXIF block, which fails on the odd tags that some cameras write.
@@ -74,9 +74,9 @@ class ImageFacts:
 @contextmanager
 def _opened(source: Source) -> Iterator[Image.Image]:
     try:
-        with _identified(source if isinstance(source, bytes) else source.read_bytes()) as image:
-            if image.width * image.height > limits.PIXELS_PER_IMAGE:
-                raise ValueError(f"over the limit of {limits.PIXELS_PER_IMAGE:,} pixels")
+        data = source if isinstance(source, bytes) else source.read_bytes()
+        with _from_deep(data) if deep_images.is_deep(data) else _identified(data) as image:
+            limits.require_few_pixels(image.width * image.height)
             yield image
     except _DECODING_ERRORS as error:
         cause = getattr(error, "strerror", None) or str(error).strip()
@@ -90,6 +90,35 @@ def _identified(data: bytes) -> Image.Image:
         if accepts and accepts(data[:16]) is True:
             return decoder(io.BytesIO(data), "")
     raise ValueError("not a picture" if data else "the file is empty")
+
+
+def _from_deep(data: bytes) -> Image.Image:
+    """Pillow cuts deep colours to their top byte, and cannot open floats in colour at all."""
+    image = Image.fromarray(_without_lone_band(deep_images.in_8_bits(deep_images.samples_of(data))))
+    image.format, image.info["deep"] = "PNG" if data.startswith(b"\x89PNG") else "TIFF", True
+    if image.format == "PNG":
+        image.info["exif"] = _identified(data).info.get("exif", b"")
+    else:
+        image.getexif().load_from_fp(io.BytesIO(data))
+    return image
+
+
+def _without_lone_band[Value: np.generic](samples: NDArray[Value]) -> NDArray[Value]:
+    return samples[..., 0] if samples.shape[2] == 1 else samples
+
+
+def stored_values(data: bytes) -> NDArray[np.generic]:
+    """The numbers in an upright mask: grey levels or a palette's indices as (height, width), or else RGB or RGBA."""
+    with _opened(data) as image:
+        if image.info.get("deep"):
+            return _without_lone_band(deep_images.samples_of(data))
+        return _turned(image if image.mode in ("L", "P", "RGB", "RGBA") else image.convert("RGBA"), image)
+
+
+def palette_of(data: bytes) -> list[int]:
+    """Red, green and blue for each index in turn. Empty if the picture has none."""
+    with _opened(data) as image:
+        return (image.mode == "P" and image.getpalette()) or []
 
 
 def inspect(data: bytes) -> ImageFacts:
@@ -118,7 +147,7 @@ def _jpeg_segments(data: bytes) -> Iterator[tuple[bytes, int, int]]:
 def _facts(data: bytes) -> ImageFacts:
     with _opened(data) as image:
         plain = image.format in ("JPEG", "PNG") and image.mode in ("RGB", "L") and not image.has_transparency_data
-        stored = image.size
+        stored, plain = image.size, plain and "deep" not in image.info
         image.draft("L", (1, 1))
         image.load()
         orientation, suffix = _orientation(image), _SUFFIX_OF[str(image.format)]
@@ -183,8 +212,6 @@ def shrunk(size: tuple[int, int], longest_side: int | None) -> tuple[int, int]:
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")

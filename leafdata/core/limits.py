@@ -8,4 +8,10 @@ PREDICTIONS_FILE_BYTES = 2**30
 BOXES_PER_IMAGE = 10_000
 CLASS_IDS = 100_000
 RECIPE_FILE_BYTES = 2**20
-ZIP_EXPANSION = 100  # times the archive's own size
+SHEET_CELLS = 20_000_000
+ARCHIVE_EXPANSION = 100  # times the archive's own size
+
+
+def require_few_pixels(pixels: int) -> None:
+    if pixels > PIXELS_PER_IMAGE:
+        raise ValueError(f"over the limit of {PIXELS_PER_IMAGE:,} pixels")

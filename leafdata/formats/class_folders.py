@@ -41,7 +41,8 @@ def read(source: SourceContext) -> Iterator[Annotation]:
     classes = {path: label for path, label in classes.items() if label and posixpath.dirname(path) not in wrappers}
     if named_by_plantvillage or len(set(classes.values())) > 1:
         for path, label in classes.items():
-            yield Annotation(path, "", FORMAT, [Shape(label, _WHOLE_PICTURE, derived=True)], in_fractions=True)
+            shapes = [Shape(label, _WHOLE_PICTURE, derived=True)]
+            yield Annotation(path, "", FORMAT, shapes, in_fractions=True, whole_photo=True)
 
 
 def _ignore_other_trees(source: SourceContext) -> None:

@@ -4,27 +4,36 @@ from collections.abc import Iterator
 from typing import Any
 
 from leafdata.core import boxes
-from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of
+from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, score_of
 from leafdata.formats.source.context import SourceContext, attached
 
+_PHOTO, _BOXES = ("image", "imagefilename", "imageFilename", "imageFileName"), ("annotations", "annotation")
 
-def recognises(document: object) -> bool:
+
+def recognises(document: Any) -> bool:
     first = document[0] if isinstance(document, list) and document else None
-    return isinstance(first, dict) and {"image", "annotations"} <= first.keys()
+    if not isinstance(first, dict) or first.keys().isdisjoint(_PHOTO) or first.keys().isdisjoint(_BOXES):
+        return False
+    return isinstance(_either(first, _BOXES), list) and "annotation_id" not in first  # which Label Studio adds
 
 
-def read(source: SourceContext, path: str, document: list[dict[str, Any]]) -> Iterator[Annotation]:
+def read(source: SourceContext, path: str, document: Any) -> Iterator[Annotation]:
     for entry in document:
-        annotation = Annotation(None, path, "CreateML", wanted=entry["image"])
-        for number, item in enumerate(entry["annotations"], 1):
-            where = f"box {number} of {entry['image']}"
-            try:
-                x, y, width, height = box_of(
-                    item.get("coordinates", {}).get(key) for key in ("x", "y", "width", "height")
-                )
-                box = boxes.from_centre(x=x, y=y, width=width, height=height)
-                annotation.shapes.append(Shape(label_of(item.get("label")), box, where))
-            except ValueError as error:
-                annotation.add_fault(where, error)
-        by_own_name = source.finder.for_label_file(path, entry["image"]) if len(document) == 1 else []
-        yield from attached(annotation, by_own_name or source.finder.for_name(entry["image"], path))
+        annotation = Annotation(None, path, "CreateML", wanted=(name := _either(entry, _PHOTO)))
+        for number, item in enumerate(_either(entry, _BOXES), 1):
+            annotation.add(f"box {number} of {name}", _shape, item)
+        if len(document) == 1 and (photos := source.finder.for_label_file(path, name)):
+            annotation.wanted = ""
+            yield from attached(annotation, photos)
+        else:
+            yield from source.by_name(annotation)
+
+
+def _either(entry: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return entry[next((key for key in keys if key in entry), keys[0])]
+
+
+def _shape(item: dict[str, Any]) -> Shape:
+    x, y, width, height = box_of(item.get("coordinates", {}).get(key) for key in ("x", "y", "width", "height"))
+    box = boxes.from_centre(x=x, y=y, width=width, height=height)
+    return Shape(label_of(item.get("label")), box, score=score_of(item.get("confidence"), item.get("score")))

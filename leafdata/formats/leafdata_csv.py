@@ -11,9 +11,11 @@ from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.files import write_csv
-from leafdata.core.text import read_rows
+from leafdata.core.tables import Table, tables_in
+from leafdata.core.words import listed
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, stated_size
-from leafdata.formats.source.context import SourceContext, attached
+from leafdata.formats.source.columns import Row, columns_of, is_set
+from leafdata.formats.source.context import SourceContext
 
 _IMAGE_HEADER = [
     "id", "source", "source_path", "width", "height", "photo", "group", "part", "fold", "scored", "parent", "excluded",
@@ -34,36 +36,42 @@ def write(dataset: Dataset, metadata: pd.DataFrame, out: Path) -> None:
     write_csv(out / "boxes.csv", dataset.boxes[_BOX_HEADER])
 
 
-def read(source: SourceContext) -> Iterator[Annotation]:
-    for path in source.files(".csv"):
-        listing = posixpath.join(posixpath.dirname(path), "images.csv")
-        if posixpath.basename(path) == "boxes.csv" and listing in source.tree.files:
-            source.consulted.add(listing)
-            for annotation in _annotations(source, listing, path):
-                yield from attached(annotation, source.finder.for_name(annotation.wanted, path))
+def recognises(table: Table) -> bool:
+    """`images.csv`, which leads to `boxes.csv` beside it."""
+    return {"id", "sourcepath", "width", "height"} <= columns_of(table.header).keys()
 
 
-def _annotations(source: SourceContext, listing: str, path: str) -> list[Annotation]:
+def read(source: SourceContext, listing: str, table: Table) -> Iterator[Annotation]:
+    if (path := posixpath.join(posixpath.dirname(listing), "boxes.csv")) not in source.tree.files:
+        return
+    source.consulted.add(path)
     annotations = {
         row["id"]: Annotation(
             None, path, "leafdata CSV", stated_size=stated_size(row["width"], row["height"]), wanted=row["source_path"]
         )
-        for _, row in _rows(source, listing, ["id", "source_path", "width", "height"])
+        for _, row in _rows(table)
     }
-    for line, row in _rows(source, path, _BOX_HEADER[:-1]):
-        unlisted = Annotation(None, path, "leafdata CSV", wanted=f"image id {row['image_id']}")
-        annotation, where = annotations.setdefault(row["image_id"], unlisted), f"line {line}"
-        try:
-            box, derived = box_of(row[name] for name in CORNERS), row.get("derived", "").lower() in ("true", "1")
-            annotation.shapes.append(Shape(label_of(row["class"]), box, where, derived=derived))
-        except ValueError as error:
-            annotation.add_fault(where, error)
-    return [annotation for annotation in annotations.values() if annotation.wanted]  # a variant has no file
-
-
-def _rows(source: SourceContext, path: str, required: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     try:
-        for line, row in read_rows(source.tree.vital_text(path), required):
-            yield line, {name: _FORMULA_GUARD.sub("", cell) for name, cell in row.items()}
+        for where, row in _rows(_boxes_table(source.tree.vital_text(path))):
+            unlisted = Annotation(None, path, "leafdata CSV", wanted=f"image id {row['image_id']}")
+            annotations.setdefault(row["image_id"], unlisted).add(where, _shape, row)
     except ValueError as error:
         raise LeafdataError(f"{source.tree.root / path} cannot be read: {error}.") from error
+    for annotation in annotations.values():
+        if annotation.wanted:  # a variant has no file
+            yield from source.by_name(annotation)
+
+
+def _boxes_table(text: str) -> Table:
+    if not (tables := tables_in(text, lambda names: set(_BOX_HEADER[:-1]) <= set(names))):
+        raise ValueError(f"no line names the columns {listed(_BOX_HEADER[:-1], 9)}")
+    return tables[0]
+
+
+def _shape(row: Row) -> Shape:
+    return Shape(label_of(row["class"]), box_of(row[name] for name in CORNERS), derived=is_set(row.get("derived")))
+
+
+def _rows(table: Table) -> Iterator[tuple[str, Row]]:
+    for where, row in table.rows():
+        yield where, {name: _FORMULA_GUARD.sub("", cell) for name, cell in row.items()}

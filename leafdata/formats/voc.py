@@ -1,6 +1,6 @@
-"""Pascal VOC: an XML file for each image, with corners in pixels."""
+"""Pascal VOC, and what roLabelImg and the first LabelMe make of it: an XML file for each image, in pixels."""
 
-import codecs
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,71 +8,58 @@ from typing import Any
 from lxml import etree
 from lxml.builder import E
 
-from leafdata.core import limits
+from leafdata.core import boxes
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset
-from leafdata.core.text import not_text
-from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, stated_size
+from leafdata.formats.source import shapes
+from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, score_of, stated_size
+from leafdata.formats.source.columns import is_set
 from leafdata.formats.source.context import SourceContext, attached
-from leafdata.formats.source.files import SourceTree, UnreadableFileError
 from leafdata.formats.write_images import outline_of, write_pictures
 
 _CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
-_ENCODING_ERRORS = (etree.ErrorTypes.ERR_INVALID_ENCODING, etree.ErrorTypes.ERR_UNSUPPORTED_ENCODING)
 
 
-def read(source: SourceContext) -> Iterator[Annotation]:
-    encoding = source.tree.encoding
-    for path in source.files(".xml"):
-        annotation = Annotation(None, path, "Pascal VOC")
-        try:
-            root = _parsed(source.tree, path)
-        except (UnreadableFileError, etree.XMLSyntaxError) as error:
-            if getattr(error, "code", None) in _ENCODING_ERRORS:
-                raise not_text(source.tree.root / path, encoding) from error
-            annotation.add_fault("", getattr(error, "msg", error))
-            if images := source.finder.for_label_file(path):
-                yield from attached(annotation, images)
-            continue
-        if root.tag == "annotation":
-            _fill(annotation, root)
-            yield from attached(annotation, source.finder.for_label_file(path, root.findtext("filename") or ""))
+def recognises(root: etree._Element) -> bool:
+    """With boxes under some other tag than `object`, it would pass for a background."""
+    return root.tag == "annotation" and next(root.iter("object", "bndbox", "xmin", "bbox"), root).tag in (
+        "object",
+        root.tag,
+    )
 
 
-def _parsed(tree: SourceTree, path: str) -> etree._Element:
-    """XML tells its own encoding. The user's is for a file that turns out not to be in that."""
-
-    def parse(data: bytes, encoding: str | None) -> etree._Element:
-        parser = etree.XMLParser(encoding=encoding, resolve_entities=False, remove_comments=True)
-        return etree.fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip(), parser)
-
-    try:
-        return parse(tree.read(path, limits.LABEL_FILE_BYTES), None)
-    except etree.XMLSyntaxError:
-        if not tree.encoding:
-            raise
-        return parse(tree.text(path).encode(), "utf-8")
+def read(source: SourceContext, path: str, root: etree._Element) -> Iterator[Annotation]:
+    size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+    annotation = Annotation(None, path, "Pascal VOC", stated_size=size)
+    for element in root.iter("object"):
+        if element.findtext("deleted") != "1":
+            annotation.add(f"line {element.sourceline}", _shape, element)
+    return attached(annotation, source.finder.for_label_file(path, root.findtext("filename") or ""))
 
 
-def _fill(annotation: Annotation, root: etree._Element) -> None:
-    annotation.stated_size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
-    if next(root.iter(etree.Entity), None) is not None:
-        annotation.add_fault("", "it uses XML entities, which are never expanded")
-        return
-    for element in root.iterfind("object"):
-        where = f"line {element.sourceline}"
-        try:
-            annotation.shapes.append(_shape(element, where))
-        except ValueError as error:
-            annotation.add_fault(where, error)
+def _shape(element: etree._Element) -> Shape:
+    said = {child.tag: child for child in element}
+    label = label_of(element.findtext("name"))
+    points = [point.text for point in said["polygon"].iter() if _is_a_coordinate(point)] if "polygon" in said else []
+    if "robndbox" in said:
+        x, y, width, height, radians = numbers(map(said["robndbox"].findtext, ("cx", "cy", "w", "h", "angle")))
+        shape = shapes.turned(label, boxes.from_centre(x=x, y=y, width=width, height=height), radians)
+    elif points and "bndbox" not in said:
+        shape = shapes.polygon(label, points)
+        shape = Shape(label, shape.box) if len(points) == 4 else shape
+    else:
+        corners = {child.tag: child.text for child in said.get("bndbox", ())}
+        outline = numbers(points) if len(points) >= 6 and len(points) % 2 == 0 else ()
+        shape = Shape(label, box_of(map(corners.get, _CORNER_TAGS)), outline=outline)
+        if "attributes" in said:  # where CVAT keeps the turn of a box
+            (degrees,) = numbers([said["attributes"].findtext("attribute[name='rotation']/value") or 0])
+            shape = shapes.turned(label, shape.box, math.radians(degrees)) if degrees else shape
+    difficult, *scores = (said[tag].text if tag in said else None for tag in ("difficult", "score", "confidence"))
+    return shape._replace(difficult=is_set((difficult or "").strip()), score=score_of(*scores))
 
 
-def _shape(element: etree._Element, where: str) -> Shape:
-    box = box_of(element.findtext(f"bndbox/{tag}") for tag in _CORNER_TAGS)
-    outline = numbers(point.text for point in element.iterfind("polygon/*") if len(point) == 0)
-    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true")
-    whole_outline = outline if len(outline) >= 6 and len(outline) % 2 == 0 else ()
-    return Shape(label_of(element.findtext("name")), box, where, whole_outline, difficult)
+def _is_a_coordinate(element: etree._Element) -> bool:
+    return str(element.tag).rstrip("0123456789") in ("x", "y")
 
 
 def write(parts: Mapping[str, Dataset], out: Path) -> None:
@@ -80,10 +67,10 @@ def write(parts: Mapping[str, Dataset], out: Path) -> None:
     for part, dataset in parts.items():
         names = write_pictures(dataset, out / part / "data")
         (out / part / "labels").mkdir()
-        for image, boxes in dataset.records():
+        for image, image_boxes in dataset.records():
             name = names[image["id"]]
             size = E.size(E.width(str(image["width"])), E.height(str(image["height"])), E.depth("3"))
-            root = E.annotation(E.folder(part), E.filename(name), size, *map(_object, boxes))
+            root = E.annotation(E.folder(part), E.filename(name), size, *map(_object, image_boxes))
             (out / part / "labels" / name).with_suffix(".xml").write_bytes(etree.tostring(root, pretty_print=True))
 
 

@@ -11,7 +11,7 @@ from leafdata.core.parallel import in_threads
 from leafdata.core.progress import Progress
 from leafdata.formats.read.dataset import ReadOptions, pixel_digests
 from leafdata.formats.source.files import open_source
-from leafdata.formats.source.paths import ImageFinder
+from leafdata.formats.source.mask_pictures import photos_and_masks
 from leafdata.workspace.database import Database
 from leafdata.workspace.store import Workspace
 
@@ -66,7 +66,7 @@ def find_source(
     if is_own.all():
         return here
     with open_source(path, "latin-1") as tree:
-        photos = ImageFinder(tree.files).images
+        photos = photos_and_masks(tree)[0]
         sampled = present["pixels"].isin(pixel_digests(tree, photos[:: len(photos) // _SAMPLE + 1]))
         if not sampled.any() or sampled[is_own].any():
             return here

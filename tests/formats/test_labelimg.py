@@ -19,10 +19,10 @@ LABELS = {"xml": voc(RUST), "txt": RUST_ROW, "json": createml("a.jpg", "rust", 5
 )
 def test_labels_beside_the_images_or_in_a_sibling_folder(suffix, photos, labels):
     files = {f"{photos}/a.jpg": ..., f"{labels}/a.{suffix}": LABELS[suffix], f"{labels}/classes.txt": "rust"}
-    stale_csv = {"labels.csv": f"{HEADER}a.jpg,100,80,rust,40,30,60,50\na.jpg,100,80,scab,1,1,9,9"}
-    (source,) = leafdata.ingest(write("source", files | stale_csv)).sources
+    made_from_them = {"labels.csv": f"{HEADER}a.jpg,100,80,rust,41,31,60,50"}
+    (source,) = leafdata.ingest(write("source", files | made_from_them)).sources
     assert list(boxes_by_path().values()) == [[RUST]]
-    assert account(source)["ignored", "repeats other labels"] == {"label files": 1, "boxes": 2}
+    assert account(source)["ignored", "repeats other labels"] == {"label files": 1, "boxes": 1}
 
 
 def test_sittings_in_different_formats():

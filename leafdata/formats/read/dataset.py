@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,18 +17,19 @@ from leafdata.core.classes import picks
 from leafdata.core.fingerprint import content_hash, fingerprint
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import SILENT, Progress
-from leafdata.formats import class_folders, derived_boxes
+from leafdata.formats import derived_boxes
 from leafdata.formats.class_folders import find_leaf
 from leafdata.formats.read import ledger
-from leafdata.formats.read.detect import discover
+from leafdata.formats.read.detect import context_of, discover
 from leafdata.formats.read.fit_boxes import Fitted, Frame, fit
-from leafdata.formats.read.labels import Labels, SpillDict
+from leafdata.formats.read.labels import Labels, PhotoLabels
 from leafdata.formats.read.ledger import Entry, Outcome
 from leafdata.formats.read.provenance import ORIGIN, Provenance
+from leafdata.formats.read.spill import SpillDict
+from leafdata.formats.read.versions import ConflictError, agreed
 from leafdata.formats.source.annotations import Annotation
-from leafdata.formats.source.context import SourceContext
+from leafdata.formats.source.context import BoxFormat, SourceContext
 from leafdata.formats.source.files import SourceTree, UnreadableFileError, open_source, stated_licence
-from leafdata.formats.source.paths import ImageFinder
 
 type Keep = Callable[[str, bytes], None]  # given each good photo's name `<hash><suffix>`, and its bytes
 type Row = tuple[Any, ...]
@@ -57,6 +59,8 @@ class ReadOptions(BaseModel):
     boxes_frame: Frame = "upright"
     path_pattern: str | None = None
     metadata: str | None = None
+    ignore: list[str] | None = None
+    box_format: BoxFormat | None = None
 
 
 @dataclass(frozen=True)
@@ -87,17 +91,27 @@ def read_source(
     """`spare_classes` name YOLO's ids only where the source has no list of its own, unlike those of the options."""
     with (
         open_source(root, options.encoding) as tree,
-        SpillDict[Annotation]() as annotations,
+        SpillDict[list[Annotation]]() as annotations,
         SpillDict[list[Row]]() as shapes,
     ):
-        source = SourceContext(tree, ImageFinder(tree.files), options.classes, spare_classes)
+        sheet, top = Path(options.metadata or ""), root.resolve()
+        source = context_of(
+            tree,
+            options.ignore or (),
+            given_classes=options.classes,
+            spare_classes=spare_classes,
+            box_format=options.box_format,
+            metadata_file=sheet.relative_to(top).as_posix() if sheet.is_relative_to(top) else "",
+        )
         labels = discover(source, annotations, options.unlabelled == "background")
         reader = _PhotoReader(source, labels, options, keep, shapes)
         paths = [path for path in source.finder.images if path not in tree.ignored]
-        entries, photos = [*labels.unused, *_other_entries(source, labels)], []
-        for account, photo in in_threads(reader.read, paths, f"Reading {tree.name}", progress):
-            entries += account
+        of_photos, photos = [], []
+        for own, account, photo in in_threads(reader.read, paths, f"Reading {tree.name}", progress):
+            labels.account_for(own)
+            of_photos += account
             photos += [photo] if photo else []
+        entries = [*labels.unused, *_other_entries(source, labels), *of_photos]
         table = pd.DataFrame(photos, columns=PHOTO_COLUMNS)
         yield SourceTables(
             tree.name,
@@ -107,7 +121,7 @@ def read_source(
             ledger.as_table(entries),
             sorted(labels.names),
             stated_licence(tree),
-            source.used_class_list,
+            source.class_lists.used_given,
         )
 
 
@@ -119,34 +133,44 @@ class _PhotoReader:
         self._provenance, self._derived = Provenance(source), derived_boxes.read(source)
         self._picked = {label for label in labels.names if not options.only or picks(options.only, label)}
 
-    def read(self, path: str) -> tuple[list[Entry], Row | None]:
-        """What became of a photo and its boxes and, if it was taken, its row of `PHOTO_COLUMNS`."""
-        labelled = self._labels.of(path)
-        annotation = labelled or Annotation(path, "", "")
-        if not labelled and self._options.unlabelled == "skip":
-            return _left_out(path, annotation, "set aside", "no labels (see --unlabelled)"), None
-        if annotation.faults:
-            return _left_out(path, annotation, "set aside", "faulty labels", annotation.faults[0]), None
-        if annotation.shapes and not any(shape.label in self._picked for shape in annotation.shapes):
-            return _left_out(path, annotation, "ignored", "class not picked by --only"), None
+    def read(self, path: str) -> tuple[PhotoLabels, list[Entry], Row | None]:
+        """A photo's labels, what became of it and its boxes and, if it was taken, its row of `PHOTO_COLUMNS`."""
+        labels = self._labels.of(path)
+
+        def left_out(outcome: Outcome, reason: str, detail: str = "") -> tuple[PhotoLabels, list[Entry], None]:
+            boxes = Entry(path, "boxes", outcome, reason, "", sum(each.boxes_seen for each in labels.taken))
+            return labels, [Entry(path, "images", outcome, reason, detail), boxes], None
+
+        shapes = [shape for each in labels.taken for shape in each.shapes]
+        if not labels.taken and self._options.unlabelled == "skip":
+            return left_out("set aside", "no labels (see --unlabelled)")
+        if fault := next((fault for each in labels.taken for fault in each.faults), None):
+            return left_out("set aside", "faulty labels", fault)
+        if self._options.only and shapes and not any(shape.label in self._picked for shape in shapes):
+            return left_out("ignored", "class not picked by --only")
         try:
             data = self._tree.read(path, limits.IMAGE_FILE_BYTES)
             facts = images.inspect(data)
-            fitted = self._fit(annotation, facts, data)
+            fit_onto = partial(self._fit, facts=facts, data=data)
+            fitted = agreed(labels, fit_onto, self._labels.drawn_keys) if labels.taken else Fitted()
         except (UnreadableFileError, images.UnreadableImageError) as error:
-            return _left_out(path, annotation, "set aside", "unreadable image", str(error)), None
+            return left_out("set aside", "unreadable image", str(error))
+        except ConflictError as error:
+            return left_out("set aside", "labels that disagree (see --ignore)", str(error))
         except ValueError as error:
-            return _left_out(path, annotation, "set aside", "faulty labels", str(error)), None
-        return list(_kept_entries(path, fitted)), self._take(path, annotation.file, data, facts, fitted)
+            return left_out("set aside", "faulty labels", str(error))
+        marks = Entry(path, "boxes", "ignored", "points and lines", number=sum(shape.mark for shape in shapes))
+        entries = [*_kept_entries(path, fitted), *([marks] if marks.number else [])]
+        return labels, entries, self._take(path, labels.taken[0] if labels.taken else None, data, facts, fitted)
 
     def _fit(self, annotation: Annotation, facts: images.ImageFacts, data: bytes) -> Fitted:
-        if annotation.format != class_folders.FORMAT:
+        if not (annotation.whole_photo and annotation.shapes):
             return fit(annotation, facts, self._options.boxes_frame)
         box, doubtful = find_leaf(data)
         annotation.shapes = [shape._replace(box=box) for shape in annotation.shapes]
         return Fitted(fit(annotation, facts).shapes, ledger.DOUBTFUL if doubtful else "")
 
-    def _take(self, path: str, label_file: str, data: bytes, facts: images.ImageFacts, fitted: Fitted) -> Row:
+    def _take(self, path: str, labels: Annotation | None, data: bytes, facts: images.ImageFacts, fitted: Fitted) -> Row:
         sha256, derived = content_hash(data), path in self._derived
         self._keep(sha256 + facts.suffix, data)
         self._shapes[path] = shapes = [
@@ -161,7 +185,7 @@ class _PhotoReader:
             facts.taken_at,
             images.pixel_digest(data, facts),
         )
-        return path, sha256, *measures, fingerprint(shapes), *self._provenance.row(path, label_file)
+        return path, sha256, *measures, fingerprint(shapes), *self._provenance.row(path, labels)
 
 
 def _kept_entries(path: str, fitted: Fitted) -> Iterator[Entry]:
@@ -175,13 +199,6 @@ def _kept_entries(path: str, fitted: Fitted) -> Iterator[Entry]:
     for repair, number in repairs.items():
         yield Entry(path, "boxes", "repaired", repair, number=number)
     yield Entry(path, "boxes", outcome, fitted.remark, number=len(fitted.shapes) - sum(repairs.values()))
-
-
-def _left_out(path: str, annotation: Annotation, outcome: Outcome, reason: str, detail: str = "") -> list[Entry]:
-    return [
-        Entry(path, "images", outcome, reason, detail),
-        Entry(path, "boxes", outcome, reason, "", annotation.boxes_seen),
-    ]
 
 
 def _other_entries(source: SourceContext, labels: Labels) -> Iterator[Entry]:

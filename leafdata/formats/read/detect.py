@@ -1,37 +1,65 @@
 """Finds the format of a source, and the labels of each of its images."""
 
-import json
+import fnmatch
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import combinations
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain, combinations
+from typing import Any
 
-from leafdata.core import limits
+from leafdata.core import images, limits
+from leafdata.core.classes import class_key
 from leafdata.core.errors import LeafdataError
 from leafdata.core.words import counted, listed
-from leafdata.formats import class_folders, coco, createml, leafdata_csv, tf_csv, voc, yolo
-from leafdata.formats.read.labels import Labels, SpillDict
+from leafdata.formats import class_folders, masks
+from leafdata.formats.read.label_files import annotations_in
+from leafdata.formats.read.labels import Labels
+from leafdata.formats.read.spill import SpillDict
+from leafdata.formats.read.unnamed import name_shapes
+from leafdata.formats.read.unread import refuse_unread
 from leafdata.formats.source.annotations import Annotation
-from leafdata.formats.source.context import SourceContext, attached
+from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.filenames import is_plantvillage_name
-from leafdata.formats.source.files import UnreadableFileError
-from leafdata.formats.source.paths import place_of, suffix_of
+from leafdata.formats.source.files import SourceTree, UnreadableFileError
+from leafdata.formats.source.mask_pictures import photos_and_masks
+from leafdata.formats.source.paths import ImageFinder, fold, place_of, suffix_of, with_slashes
 
 _MARKS_A_DATASET = re.compile(r"(^|/)(data\.ya?ml|README\.roboflow\.txt)$")
+_PREDICTIONS = re.compile(r"(^|/)([^/]*submission[^/]*\.csv|(best_)?predictions\.(json|csv))$", re.IGNORECASE)
 
-_NAMED_LIKE_LABELS = re.compile(r"(annot|coco|instances|label|train|val|test)[^/]*$", re.IGNORECASE)
+
+def context_of(tree: SourceTree, ignore: Sequence[str] = (), **given: Any) -> SourceContext:
+    """A pattern to `ignore` fits the end of a file's path, or of a folder's. `given` are fields of the context."""
+
+    def size_of(photo: str) -> tuple[int, int] | None:
+        with suppress(UnreadableFileError, images.UnreadableImageError):
+            facts = images.inspect(tree.read(photo, limits.IMAGE_FILE_BYTES))
+            return facts.width, facts.height
+        return None
+
+    for pattern in (fold(with_slashes(each)).replace("[", "[[]") for each in ignore):
+        fits = re.compile("|".join(fnmatch.translate(f"*/{pattern}{end}") for end in ("", "/*"))).match
+        tree.ignore((path for path in tree.files if fits(f"/{fold(path)}")), "named by --ignore")
+    tree.ignore(filter(_PREDICTIONS.search, tree.files), "predictions, not labels")
+    photos, mask_pictures = photos_and_masks(tree)
+    return SourceContext(tree, ImageFinder(photos), size_of, mask_pictures, **given)
 
 
-def discover(source: SourceContext, annotations: SpillDict[Annotation], all_backgrounds: bool = False) -> Labels:
+def discover(source: SourceContext, annotations: SpillDict[list[Annotation]], all_backgrounds: bool = False) -> Labels:
     """Read every label file, or else the class folders. Refuses a source with no labels, or with two datasets."""
     root = source.tree.root
     require_photos(source)
     _refuse_several(source, {posixpath.dirname(path): "Roboflow or YOLO" for path in _marks(source)}, nested_too=True)
     labels = Labels(annotations)
-    for read in _READERS:
-        for annotation in read(source):
-            labels.add(annotation)
+    for annotation in chain(annotations_in(source), masks.read(source)):
+        labels.add(annotation)
+        if annotation.image:
+            source.labelled.add(annotation.image)
+            source.drawn.update([] if annotation.whole_photo else [annotation.image])
+    refuse_unread(source)
+    name_shapes(source, labels)
     if labels.format_of:
         _refuse_several(source, _roots(source, labels))
     elif labels.unused:
@@ -44,9 +72,10 @@ def discover(source: SourceContext, annotations: SpillDict[Annotation], all_back
             labels.add(annotation)
         if not labels.format_of:
             raise LeafdataError(
-                f"{root} holds {counted(len(source.finder.images), 'photo')} but no labels (YOLO, COCO, VOC, CreateML "
-                "or CSV) and no class folders. Pass the folder that holds both, or --unlabelled background."
+                f"{root} holds {counted(len(source.finder.images), 'photo')} but no labels and no class folders. "
+                "Pass the folder that holds both, or --unlabelled background."
             )
+    labels.settle()
     return labels
 
 
@@ -55,7 +84,7 @@ def require_photos(source: SourceContext) -> None:
         kinds = Counter(suffix_of(path) or "no suffix" for path in source.tree.files)
         found = f"only {listed(f'{number:,} {kind}' for kind, number in kinds.most_common())}" if kinds else "no files"
         raise LeafdataError(
-            f"{source.tree.root} holds no photos: found {found}. Pass a folder or zip with photos and their labels."
+            f"{source.tree.root} holds no photos: found {found}. Pass a folder with photos and their labels."
         )
 
 
@@ -75,8 +104,15 @@ def _roots(source: SourceContext, labels: Labels) -> dict[str, str]:
             photos_of[class_folders.FORMAT].append(path)
     if len({class_folders.class_of(path) for path in photos_of[class_folders.FORMAT]}) < 2:
         del photos_of[class_folders.FORMAT]
-    # The parts of one dataset may differ in format, as a LabelImg user's sittings do.
-    return {root: name for name, paths in photos_of.items() if class_folders.class_of(f"{(root := _top(paths))}/")}
+    roots = {root: name for name, paths in photos_of.items() if class_folders.class_of(f"{(root := _top(paths))}/")}
+    if len(roots) < 2 or class_folders.FORMAT in roots.values() or any(map(posixpath.dirname, _marks(source))):
+        return roots
+    # The sites of one dataset may differ in format, but not in all their classes.
+    classes = [
+        {class_key(shape.label) for path in photos_of[name] for each in labels.all_of(path) for shape in each.shapes}
+        for name in roots.values()
+    ]
+    return roots if any(a and b and a.isdisjoint(b) for a, b in combinations(classes, 2)) else {}
 
 
 def _top(paths: Iterable[str]) -> str:
@@ -94,31 +130,5 @@ def _refuse_several(source: SourceContext, roots: dict[str, str], nested_too: bo
     if any(nested_too or not (_within(a, b) or _within(b, a)) for a, b in combinations(roots, 2)):
         found = listed(f"{folder or '.'} ({name})" for folder, name in sorted(roots.items()))
         command = " ".join(f'"{source.tree.root / folder}"' for folder in sorted(roots)[:5])
-        how = f"leafdata ingest {command}" if source.tree.root.is_dir() else "unpack the zip first"
+        how = f"leafdata ingest {command}" if source.tree.root.is_dir() else "unpack it first"
         raise LeafdataError(f"{source.tree.root} holds several datasets: {found}. Pass each as a source: {how}")
-
-
-def _read_json(source: SourceContext) -> Iterator[Annotation]:
-    """Opens each JSON file once, and hands it to the format that it is in."""
-    for path in source.files(".json"):
-        try:
-            document = json.loads(source.tree.text(path, limits.DATASET_FILE_BYTES), object_hook=coco.compacted)
-            if coco.recognises(document):
-                yield from coco.read(source, path, document)
-            elif createml.recognises(document):
-                yield from createml.read(source, path, document)
-        except (UnreadableFileError, ValueError, RecursionError) as error:
-            yield from _unreadable(source, path, str(error))
-        except (KeyError, TypeError, AttributeError) as error:
-            yield from _unreadable(source, path, f"an entry is incomplete or of the wrong kind ({error})")
-
-
-def _unreadable(source: SourceContext, path: str, cause: str) -> Iterator[Annotation]:
-    if images := source.finder.for_label_file(path):
-        yield from attached(Annotation(None, path, "CreateML", faults=[f"{path}: {cause}"]), images)
-    elif _NAMED_LIKE_LABELS.search(path):
-        raise LeafdataError(f"{source.tree.root / path} cannot be read: {cause}.")
-
-
-# Where several files label one image, the earliest format here is read.
-_READERS = (voc.read, _read_json, yolo.read, leafdata_csv.read, tf_csv.read)

@@ -7,6 +7,7 @@ from typing import Literal
 from leafdata.core import limits
 from leafdata.core.images import ImageFacts
 from leafdata.formats.source.annotations import Annotation, Shape
+from leafdata.formats.source.box_formats import in_shares
 
 type Frame = Literal["upright", "stored"]
 
@@ -74,9 +75,11 @@ def _drawn_on(annotation: Annotation, facts: ImageFacts, frame: Frame) -> tuple[
         remark = "boxes scaled to the real size"
     elif facts.orientation != 1 and len(possible) > 1:
         remark = "turned by EXIF, boxes taken as upright (see --boxes-frame)"
+    elif not annotation.in_fractions and in_shares(annotation):
+        remark = "boxes given as shares of the sides"
     else:
         remark = ""
-    size = (1, 1) if annotation.in_fractions else stated or canvases[chosen]
+    size = (1, 1) if in_shares(annotation) else stated or canvases[chosen]
     return size, facts.orientation if chosen == "stored" else 1, remark
 
 

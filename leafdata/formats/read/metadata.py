@@ -11,14 +11,16 @@ import pandas as pd
 
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError, UsageError
-from leafdata.core.text import read_rows, read_text
+from leafdata.core.tables import WORKBOOK_SUFFIXES, tables_in
+from leafdata.core.text import read_bytes, read_text
 from leafdata.formats.source.filenames import name_before_export
 from leafdata.formats.source.paths import PathIndex, fold, place_of, with_slashes, without_suffix
 
 COLUMNS = ["image_id", "key", "value"]
 
 _FILE_COLUMNS = [
-    "file", "filename", "file_name", "file name", "source_path", "path", "image", "image_name", "photo", "name",
+    "file", "filename", "file_name", "file name", "source_path", "path", "image", "image_name", "photo",
+    "image_id", "name",
 ]  # fmt: skip
 _SAYS_NOTHING = re.compile(r"[a-z]:|train(ing)?|val(id|idation)?|test(ing)?")
 _ABSOLUTE = re.compile(r"/|[a-zA-Z]:")
@@ -46,27 +48,30 @@ def from_paths(pattern: str, files: pd.Series[str]) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A metadata table: for each row its line, the file that it names, and its other cells."""
+    """A metadata table: for each row its place, the file that it names, and its other cells."""
 
     path: Path
-    rows: list[tuple[int, str, dict[str, str]]]
+    rows: list[tuple[str, str, dict[str, str]]]
 
 
 def read_sheet(path: Path, encoding: str | None) -> Sheet:
     if not path.is_file():
         raise LeafdataError(f"{path} does not exist.")
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
-        raise LeafdataError(f"{path} is a spreadsheet. Save it as CSV in UTF-8.")
+    is_workbook, limit = path.suffix.lower() in WORKBOOK_SUFFIXES, limits.DATASET_FILE_BYTES
     try:
-        return Sheet(path, list(_sheet_rows(read_text(path, encoding, limits.DATASET_FILE_BYTES))))
+        return Sheet(path, list(_rows(read_bytes(path, limit) if is_workbook else read_text(path, encoding, limit))))
     except ValueError as error:
         raise LeafdataError(f"{path} cannot be read: {error}.") from error
 
 
-def _sheet_rows(text: str) -> Iterator[tuple[int, str, dict[str, str]]]:
-    for line, row in read_rows(text, one_of=_FILE_COLUMNS):
+def _rows(content: str | bytes) -> Iterator[tuple[str, str, dict[str, str]]]:
+    if not (tables := tables_in(content, lambda names: not set(_FILE_COLUMNS).isdisjoint(names))):
+        raise ValueError(f"no line names a column {' or '.join(_FILE_COLUMNS[:3])}, and others")
+    # In a workbook, a sheet of varieties with a column `name` is no list of photos.
+    named_surely = [table for table in tables if set(_FILE_COLUMNS[:-1]) & set(map(str.lower, table.header))]
+    for where, row in (row for table in named_surely or tables for row in table.rows()):
         name = row.pop(next(column for column in _FILE_COLUMNS if column in row))
-        yield line, name, {key: value for key, value in row.items() if key}
+        yield where, name, {key: value for key, value in row.items() if key}
 
 
 def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -77,7 +82,7 @@ def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[
     fits = [{at: _fit(each, index.paths[at]) for at in index.find(each, _loosely(_stem(each)))} for each in stated]
     # Where some row names a source's own folder, one that names another folder means other photos.
     called_by_name = {_source_of(index.paths[at]) for row in fits for at, fit in row.items() if fit == "wholly"}
-    for (line, name, cells), row in zip(sheet.rows, fits, strict=True):
+    for (where, name, cells), row in zip(sheet.rows, fits, strict=True):
         named = [
             (ids[at], index.paths[at])
             for at, fit in row.items()
@@ -85,13 +90,11 @@ def from_sheet(sheet: Sheet, files: pd.Series[str]) -> tuple[pd.DataFrame, list[
         ]
         if len(originals := {path for _, path in named if ".rf." not in path}) > 1:
             first, second, *_ = sorted(originals)
-            raise LeafdataError(
-                f"{sheet.path}, line {line}: {name} could be {first} or {second}. Give more of its path."
-            )
+            raise LeafdataError(f"{sheet.path}, {where}: {name} could be {first} or {second}. Give more of its path.")
         unmatched += [] if named else [name]
         for image, key, value in ((image, *cell) for image, _ in named for cell in cells.items()):
             if values.setdefault((image, key), value) != value:
-                raise LeafdataError(f"{sheet.path}, line {line}: an earlier line gives {name} another {key}.")
+                raise LeafdataError(f"{sheet.path}, {where}: an earlier line gives {name} another {key}.")
     return pd.DataFrame([(*key, value) for key, value in values.items()], columns=COLUMNS), unmatched
 
 

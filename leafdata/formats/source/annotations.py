@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +13,13 @@ _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # not 1,234, which
 _JOINERS = re.compile("[\u200b-\u200d]")  # Thai, Persian and Indic scripts need them
 
 
+# What reading an entry raises where the file is not as its format has it.
+MALFORMED = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError)
+
+
 class Shape(NamedTuple):
+    """`label` is empty until a class is found for it, if the file gives none. A `mark` is a point or a line."""
+
     label: str
     box: Box
     where: str = ""  # its place in the label file, such as `line 3`
@@ -21,6 +27,8 @@ class Shape(NamedTuple):
     difficult: bool = False
     crowd: bool = False
     derived: bool = False
+    mark: bool = False
+    score: float | None = None
 
 
 @dataclass(slots=True)
@@ -33,7 +41,11 @@ class Annotation:
         in_fractions: Whether coordinates are shares of the image's sides, not pixels.
         stated_size: The width and height that the label file believes.
         faults: What could not be read. One fault sets the image aside, since half its labels would corrupt a score.
-        wanted: The name under which a missing image was sought.
+        wanted: The name under which a file of many images' labels gives this one.
+        whole_photo: Whether the shapes are only the photo's classes, and a box is still to be found around its leaf.
+        part: What the label file calls the part of the split that the image is in.
+        hint: What the label file's path calls the shapes that have no class.
+        yields: Whether other labels of the image outrank these without a conflict, as drawn boxes do a mask's.
     """
 
     image: str | None
@@ -44,6 +56,10 @@ class Annotation:
     stated_size: tuple[float, float] | None = None
     faults: list[str] = field(default_factory=list)
     wanted: str = ""
+    whole_photo: bool = False
+    part: str = ""
+    hint: str = ""
+    yields: bool = False
 
     @property
     def boxes_seen(self) -> int:
@@ -51,8 +67,28 @@ class Annotation:
         unread = sum(fault.startswith(f"{self.file}, ") for fault in self.faults)
         return len(self.shapes) + unread if self.file else 0
 
+    def add[*Given](self, where: str, make: Callable[[*Given], Shape | list[Shape]], *given: *Given) -> None:
+        """What `make` gives, or else its fault."""
+        try:
+            made = make(*given)
+        except MALFORMED as error:
+            self.add_fault(where, cause_of(error))
+        else:
+            self.shapes += [shape._replace(where=where) for shape in (made if isinstance(made, list) else [made])]
+
+    def add_classes(self, where: str, names: Iterable[object]) -> None:
+        """Those of the photo as a whole, which count only where nothing is drawn on it."""
+        if not self.shapes and not self.faults:
+            self.add(where, lambda: [Shape(label_of(name), (0, 0, 1, 1), derived=True) for name in names])
+            if self.shapes:
+                self.whole_photo, self.in_fractions, self.stated_size = True, True, None
+
     def add_fault(self, where: str, cause: object) -> None:
         self.faults.append(f"{self.file}{', ' if where else ''}{where}: {cause}")
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, ValueError) else f"an entry is incomplete or of the wrong kind ({error})"
 
 
 def numbers(values: Iterable[object]) -> tuple[float, ...]:
@@ -74,6 +110,15 @@ def box_of(values: Iterable[object]) -> Box:
     if len(box) != 4:
         raise ValueError(f"a box has 4 numbers, not {len(box)}")
     return box
+
+
+def score_of(*given: object) -> float | None:
+    """The first that is a number. Labels need none, so anything else is no fault."""
+    for value in given:
+        if value is not None:
+            with suppress(ValueError):
+                return numbers([value])[0]
+    return None
 
 
 def stated_size(width: object, height: object) -> tuple[float, float] | None:

@@ -1,19 +1,18 @@
-"""A source folder or zip, as a read-only list of files, and the licence that it states."""
+"""A source folder or archive, as a read-only list of files, and the licence that it states."""
 
 import os
 import re
-import zipfile
-import zlib
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 from leafdata.core.text import decode
+from leafdata.formats.source import archives
 
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
+_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 WORKSPACE_MARK = "leafdata.sqlite"
 
 _STATES_ONE = re.compile(r"([^/]*/)?(README[^/]*|data\.yaml|(?P<whole>LICEN[CS]E[^/]*))", re.IGNORECASE)
@@ -33,13 +32,13 @@ class SourceTree:
         ignored: Why each other entry is not.
     """
 
-    def __init__(self, root: Path, encoding: str | None, archive: zipfile.ZipFile | None = None) -> None:
-        self.root, self.encoding, self._archive = root, encoding, archive
-        self.name = root.resolve().stem if archive else root.resolve().name
+    def __init__(self, root: Path, encoding: str | None, members: Iterable[archives.Member] | None = None) -> None:
+        self.root, self.encoding = root, encoding
+        self.name = root.resolve().name if root.is_dir() else archives.name_of(root)
         self.ignored: dict[str, str] = {}
-        self._members: dict[str, zipfile.ZipInfo] = {}
+        self._members: dict[str, Callable[[], bytes]] = {}
         self.files: dict[str, int] = {}
-        for path, size in sorted(self._list_archive(archive) if archive else self._walk()):
+        for path, size in sorted(self._walk() if members is None else self._list_members(members)):
             if _CLUTTER.search(path):
                 self.ignored[path] = "hidden or system file"
             else:
@@ -71,36 +70,45 @@ class SourceTree:
                 else:
                     self.ignored[path] = "broken link or special file"
 
-    def _list_archive(self, archive: zipfile.ZipFile) -> Iterator[tuple[str, int]]:
-        if sum(member.file_size for member in archive.infolist()) > max(
-            limits.ZIP_EXPANSION * self.root.stat().st_size, limits.DATASET_FILE_BYTES
-        ):
-            raise LeafdataError(f"{self.root} expands over {limits.ZIP_EXPANSION} times. Unpack it if you trust it.")
-        for member in archive.infolist():
-            path = member.filename.replace("\\", "/").removeprefix("./").lstrip("/")
-            if member.flag_bits & 1:
-                raise LeafdataError(f"{self.root} needs a password. Unpack it and pass the folder.")
+    def _list_members(self, members: Iterable[archives.Member]) -> Iterator[tuple[str, int]]:
+        for name, size, read in members:
+            path = name.replace("\\", "/").removeprefix("./").lstrip("/")
             if ".." in path.split("/"):
-                self.ignored[path] = "points outside the zip"
+                self.ignored[path] = "points outside the archive"
+            elif read is None:
+                self.ignored[path] = "link or special file"
             elif path in self._members:
                 raise LeafdataError(f"{self.root} holds {path} twice. Unpack it, keep one, and pass the folder.")
             elif path and not path.endswith("/"):
-                self._members[path] = member
-                yield path, member.file_size
+                self._members[path] = read
+                yield path, size
+
+    def ignore(self, paths: Iterable[str], reason: str) -> None:
+        """As if they were not there."""
+        for path in list(paths):
+            del self.files[path]
+            self.ignored[path] = reason
 
     def read(self, path: str, limit: int) -> bytes:
         if self.files[path] > limit:
             raise UnreadableFileError(f"larger than the limit of {limit // 2**20} MB")
         try:
-            if self._archive:
-                return self._archive.read(self._members[path])
+            if self._members:
+                return self._members[path]()
             with open(f"{self.root}/{path}", "rb", buffering=0) as file:  # noqa: PTH123  twice as fast as Path
                 return file.read()
-        except (OSError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+        except archives.DAMAGE as error:
             raise UnreadableFileError(getattr(error, "strerror", None) or str(error)) from error
 
     def text(self, path: str, limit: int = limits.LABEL_FILE_BYTES) -> str:
         return decode(self.read(path, limit), self.encoding, f"{self.root}/{path}")
+
+    def start(self, path: str) -> str:
+        """As `glance` gives it, or nothing if the file cannot be read."""
+        try:
+            return glance(self.read(path, limits.DATASET_FILE_BYTES))
+        except UnreadableFileError:
+            return ""
 
     def vital_text(self, path: str, limit: int = limits.DATASET_FILE_BYTES) -> str:
         """Of a file that speaks of many photos, without which the source cannot go on."""
@@ -110,31 +118,24 @@ class SourceTree:
             raise LeafdataError(f"{self.root / path} cannot be read: {error}.") from error
 
 
-def _opened_zip(path: Path, encoding: str | None) -> zipfile.ZipFile:
-    """As for text, `encoding` is for names that are not UTF-8."""
-    with suppress(UnicodeError):
-        return zipfile.ZipFile(path, metadata_encoding="utf-8")
-    return zipfile.ZipFile(path, metadata_encoding=encoding or "utf-8")
-
-
 @contextmanager
 def open_source(root: Path, encoding: str | None = None) -> Iterator[SourceTree]:
-    """List a folder or a zip. Nothing is unpacked, and nothing is ever written."""
+    """List a folder, a zip or a tar. It is never written to."""
     if root.is_dir():
         yield SourceTree(root, encoding)
         return
-    if not root.exists():
-        raise LeafdataError(f"{root} does not exist.")
-    try:
-        archive = _opened_zip(root, encoding)
-    except zipfile.BadZipFile as error:
-        raise LeafdataError(
-            f"{root} is not a folder or a whole zip. Pass the folder with photos and labels."
-        ) from error
-    except UnicodeError as error:
-        raise LeafdataError(f"{root}: its file names are not UTF-8. Name their encoding with --encoding.") from error
-    with archive:
-        yield SourceTree(root, encoding, archive)
+    with archives.open_archive(root, encoding) as members:
+        yield SourceTree(root, encoding, members)
+
+
+def glance(data: bytes) -> str:
+    """The start of a file, of which only the ASCII is to be trusted: enough to tell what kind of file it is."""
+    return data[: 2**18].replace(b"\0", b"").decode("utf-8-sig", "replace").lstrip("\ufffd")
+
+
+def lone_file(path: Path, encoding: str | None) -> SourceTree:
+    """One file, without those beside it."""
+    return SourceTree(path.parent, encoding, [archives.Member(path.name, path.stat().st_size, path.read_bytes)])
 
 
 def stated_licence(tree: SourceTree) -> str:

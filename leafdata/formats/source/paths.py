@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from urllib.parse import unquote
 
 IMAGE_SUFFIXES = {
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp",
@@ -18,7 +19,9 @@ _ROLE_WORDS = (
 )
 _ROLE = re.compile(rf"(?<![^\W_])({_ROLE_WORDS})(?![^\W_])")
 _PART = re.compile(r"(?<![a-z])(train(?:ing)?|val(?:id|idation)?|test(?:ing)?)(?![a-z])")
-_LABEL_SUFFIXES = {".xml", ".txt", ".json"}
+_LABEL_SUFFIXES = {".xml", ".txt", ".json", ".csv"}
+_SAYS_NO_CLASS = re.compile(rf"{_ROLE.pattern}|{_PART.pattern}\d*|(?<![^\W_])b?box(es)?(?![^\W_])", re.IGNORECASE)
+_UPLOAD_PREFIX = re.compile(r"(?!(19|20)\d{6})[0-9a-f]{8}(-|__)")  # a date is eight digits too
 
 
 def suffix_of(path: str) -> str:
@@ -40,6 +43,24 @@ def part_of(path: str) -> str:
     """The part of a published split that a path names: train, val, test or nothing."""
     words = _PART.findall(path.lower())
     return next((part for part in ("train", "val", "test") if words and words[-1].startswith(part)), "")
+
+
+def own_words(name: str) -> str:
+    """A name without the words for what it holds and for its part: `Rust` of `Rust_train_boxes`."""
+    return _SAYS_NO_CLASS.sub("", name).strip(" _-.")
+
+
+def before_upload(stem: str) -> list[str]:
+    """What a file may have been called before Label Studio put its prefixes to it, in the form of `as_uploaded`."""
+    names, plain = [], unquote(stem)
+    while found := _UPLOAD_PREFIX.match(plain):
+        names.append(plain := plain[found.end() :])
+    return [as_uploaded(name) for name in names or [plain] if name != stem]
+
+
+def as_uploaded(stem: str) -> str:
+    """An upload's name loses its brackets and such, and has underscores for spaces."""
+    return re.sub(r"[^-\w.]", "", stem.strip().replace(" ", "_"))
 
 
 def stem_of(path: str) -> str:
@@ -131,11 +152,11 @@ class PathIndex:
 class ImageFinder:
     """The images of a source, as label files mean them: with any suffix, and `labels/` for `images/`."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        self.images = [path for path in paths if suffix_of(path) in IMAGE_SUFFIXES]
+    def __init__(self, images: Iterable[str], name_of: Callable[[str], str] = stem_of) -> None:
+        self.images = list(images)
         self._known = set(self.images)
         self._places = {place_of(posixpath.dirname(path)) for path in self.images}
-        self._index = PathIndex(self.images, lambda path: [stem_of(path)], place_of)
+        self._index = PathIndex(self.images, lambda path: [name_of(path)], place_of)
 
     def for_label_file(self, label_file: str, stated_name: str = "") -> list[str]:
         """By the label file's own name first (`a.xml`, `a.jpg.xml`, `a.xml.xml`), then by the name that it states."""
@@ -143,9 +164,9 @@ class ImageFinder:
         stated = posixpath.basename(stated_name.replace("\\", "/"))
         while suffix_of(name) in _LABEL_SUFFIXES | IMAGE_SUFFIXES:
             whole, name = name, posixpath.splitext(name)[0]
-            if found := self._near(folder, name, part_of(folder)):
+            if found := self.near(folder, name, part_of(folder)):
                 return _likeliest(found, folder, [whole, stated], name)
-        return _likeliest(self._near(folder, stem_of(stated), part_of(folder)), folder, [stated]) if stated else []
+        return _likeliest(self.near(folder, stem_of(stated), part_of(folder)), folder, [stated]) if stated else []
 
     def for_name(self, stated_name: str, label_file: str) -> list[str]:
         """By a name or path that a file of many images' labels states."""
@@ -156,20 +177,48 @@ class ImageFinder:
         found, steps = self._index.by_ending(stem := without_suffix(name), stated_folder)
         if steps and len(found) == 1:
             return [self.images[found[0]]]
-        return _likeliest(self._near(folder, stem, part_of(label_file), whole_dataset=True), folder, [name])
+        # The file may be named after its photos' folder, as `instances_north.json` is.
+        home = posixpath.join(folder, own_words(stem_of(label_file)), stated_folder)
+        return _likeliest(self.near(folder, stem, part_of(label_file), home), folder, [name])
 
-    def _near(self, folder: str, stem: str, part: str, whole_dataset: bool = False) -> list[str]:
-        place = place_of(folder)
-        if found := self._index.in_folder(stem, folder):
+    def near(self, folder: str, stem: str, part: str, home: str | None = None) -> list[str]:
+        """Those of this name that lie closest to a folder of labels. With a `home`, they may lie anywhere."""
+        if found := self._near(self._index, folder, stem, part, home):
+            return found
+        names = before_upload(stem) + [f"/{as_uploaded(stem)}"] * self._has_uploads
+        return next(filter(None, (self._near(self._uploads, folder, name, part, home) for name in names)), [])
+
+    @functools.cached_property
+    def _has_uploads(self) -> bool:
+        return any(_UPLOAD_PREFIX.match(path, path.rfind("/") + 1) for path in self.images)
+
+    @functools.cached_property
+    def _uploads(self) -> PathIndex:
+        """Either the labels or the photos may have the prefix. If both have one and it differs, so do the photos."""
+
+        def names(path: str) -> list[str]:
+            return [as_uploaded(stem_of(path)), *(f"/{name}" for name in before_upload(stem_of(path)))]
+
+        return PathIndex(self.images, names, place_of)
+
+    def _near(self, index: PathIndex, folder: str, stem: str, part: str, home: str | None) -> list[str]:
+        if found := index.in_folder(stem, home or folder) or index.in_folder(stem, folder):
             return [self.images[position] for position in found]
-        if place in self._places and not whole_dataset:
+        if home is None and place_of(folder) in self._places:
             return []  # its images are here, and this one is gone: a namesake elsewhere is another photo
+        words = _words_of(home or folder)
         by_closeness = defaultdict(list)
-        for path in (self.images[position] for position in self._index.named(stem)):
+        for path in (self.images[position] for position in index.named(stem)):
             image_folder = posixpath.dirname(path)
             if not part or part_of(image_folder) in ("", part):
-                by_closeness[len(set(place) & set(place_of(image_folder)))].append(path)
+                by_closeness[len(words & _words_of(image_folder))].append(path)
         return by_closeness[max(by_closeness)] if by_closeness else []
+
+
+@functools.lru_cache(maxsize=4096)
+def _words_of(folder: str) -> frozenset[str]:
+    """Each step counts whole and word by word, so that `north_2024.json` is nearer to `north` than to `south`."""
+    return frozenset(word for step in place_of(folder) for word in (f"/{step}", *re.findall(r"[^\W_]+", step)))
 
 
 def _likeliest(found: list[str], folder: str, names: Sequence[str], exact_stem: str = "") -> list[str]:
