@@ -1,5 +1,6 @@
 import os
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -28,6 +29,7 @@ import leafdata
 from leafdata import LeafdataError
 from leafdata.core import images, limits
 from leafdata.core.classes import class_key
+from leafdata.formats.source.files import open_source
 
 ROW, BOX = "0 0.5 0.5 0.2 0.25\n", ("rust", 40, 30, 60, 50)
 CLEAN = {"classes.txt": "rust\nscab\n", "a.jpg": ..., "a.txt": ROW}
@@ -308,3 +310,39 @@ def test_a_damaged_jpeg_is_accepted_only_if_it_decodes(seed, progressive):
         return True
 
     assert works(images.inspect) == works(lambda data: images.load(data, 64))
+
+
+@pytest.mark.parametrize("kind", ["tar", "gztar", "bztar", "xztar", "zstdtar"])
+def test_a_tar_is_read_as_its_folder_is(kind):
+    write("field/ใบ 1", CLEAN | CLUTTER)
+    os.link("field/ใบ 1/a.txt", "field/ใบ 1/b.txt")
+    write("field/ใบ 1", {"b.jpg": ...})
+    (source,) = leafdata.ingest(shutil.make_archive("leaves.v2", kind, "field")).sources
+    assert (source.name, boxes_by_path()) == ("leaves.v2", {"ใบ 1/a.jpg": [BOX], "ใบ 1/b.jpg": [BOX]})
+
+
+@pytest.mark.parametrize("kind", ["tar", "gztar"])
+def test_a_tar_that_is_cut_off_anywhere_is_refused(kind):
+    archive = Path(shutil.make_archive("leaves", kind, write("field", CLEAN)))
+    whole = archive.read_bytes()
+    for length in [*range(0, len(whole.rstrip(b"\0")), 512), len(whole.rstrip(b"\0")) - 5]:
+        archive.write_bytes(whole[:length])
+        with pytest.raises(LeafdataError, match=archive.name), open_source(archive):
+            pass
+
+
+def test_a_tar_reaches_nothing_outside_and_is_no_bomb(monkeypatch):
+    write(".", {"secret.jpg": ..., "zeros": bytes(2**23)})
+    with tarfile.open("s.tar", "w") as archive:
+        archive.add(write("field", CLEAN | {"b.txt": ROW}), ".")
+        archive.add("secret.jpg", "../b.jpg")
+        link = tarfile.TarInfo("b.jpg")
+        link.type, link.linkname = tarfile.SYMTYPE, str(Path("secret.jpg").resolve())
+        archive.addfile(link)
+    leafdata.ingest("s.tar")
+    assert boxes_by_path() == {"a.jpg": [BOX]}
+    monkeypatch.setattr(limits, "DATASET_FILE_BYTES", 2**20)
+    with tarfile.open("bomb.tgz", "w:gz") as archive:
+        archive.add("zeros")
+    with pytest.raises(LeafdataError, match="expands over 100 times"):
+        leafdata.ingest("bomb.tgz")

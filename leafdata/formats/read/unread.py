@@ -39,6 +39,7 @@ _PHOTO_NAME = re.compile(
     rf"""(?im)(?:^|(?<=["'<>,;\t]))([^"'<>,;\t\r\n]{{1,260}}?\.(?:{_SUFFIXES}))\b(?=(.{{0,80}}))"""
 )
 _KEY_OR_LISTED = re.compile(rf"""(?i)\.({_SUFFIXES})["']?\s*:|:\s*\[\s*"[^"]{{1,260}}\.({_SUFFIXES})\b""")
+_IN_MASK_FOLDER = re.compile(r"(?i)(?:^|/)((?:(?:train|val|valid|test)[ _-])?masks?)/")
 _SAMPLE = 200
 
 
@@ -49,9 +50,14 @@ def may_be_labels(source: SourceContext, path: str) -> bool:
 
 def refuse_unread(source: SourceContext) -> None:
     """Call it once every format has had its turn."""
+    for path in [] if source.labelled else filter(_IN_MASK_FOLDER.search, source.finder.images):
+        raise LeafdataError(
+            f"{source.tree.root / path} lies among masks, but has too many shades to be one. Save masks as PNG. "
+            f'If these are something else, pass --ignore "{_IN_MASK_FOLDER.findall(path)[0]}".'
+        )
+    photos = set(source.finder.images)
     for path in source.tree.files:
-        is_open = path not in source.consulted and suffix_of(path) not in IMAGE_SUFFIXES
-        if is_open and (why := _evidence(source, path)):
+        if path not in source.consulted and path not in photos and (why := _evidence(source, path)):
             raise LeafdataError(
                 f"{source.tree.root / path} looks like labels, since {why}, but is in no format that leafdata reads. "
                 f'Export them as COCO or YOLO. If it is something else, pass --ignore "{_pattern(source, path)}".'

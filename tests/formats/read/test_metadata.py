@@ -1,3 +1,7 @@
+from datetime import date
+from pathlib import Path
+
+import openpyxl
 import pytest
 from helpers.datasets import by_path, encoded, field, labelled, texture, write
 from PIL import ExifTags, Image
@@ -82,3 +86,26 @@ def test_a_source_that_a_shared_table_does_not_name_can_be_read_again_alone():
     leafdata.ingest([field("named", 1), labelled("other", {"DSC_1": ["rust"]})], metadata=table)
     assert leafdata.ingest("other").notes == ["plots.csv: no row for 1 image: other/DSC_1.jpg."]
     assert by_path("plot") == {"IMG_1000.jpg": "1", "DSC_1.jpg": ""}
+
+
+def test_a_workbook_gives_what_its_cells_show():
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the trial"])
+    varieties, north, south = (book.create_sheet(name) for name in ("Varieties", "North", "South"))
+    varieties.append(["name", "origin"])
+    varieties.append(["Gala", "NZ"])
+    for row in (["Trial 3"], [], ["File", "Plot", "Day"], ["a.jpg", 11, date(2024, 5, 8)], [17, None, 2.5]):
+        north.append(row)
+    north.merge_cells("B4:B5")
+    south.append(["plot", "file"])
+    south.append(["007", "c.jpg"])
+    book.save("plots.xlsx")
+    assert (
+        leafdata.ingest(labelled("source", {name: ["rust"] for name in ("a", "17", "c")}), metadata="plots.xlsx").notes
+        == []
+    )
+    assert by_path("plot") == {"a.jpg": "11", "17.jpg": "11", "c.jpg": "007"}
+    assert by_path("day") == {"a.jpg": "2024-05-08", "17.jpg": "2.5", "c.jpg": ""}
+    Path("plots.xlsx").write_bytes(Path("plots.xlsx").read_bytes()[:-99])
+    with pytest.raises(leafdata.LeafdataError, match=r"plots\.xlsx cannot be read"):
+        leafdata.ingest("source")
