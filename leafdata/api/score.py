@@ -75,10 +75,10 @@ def score(
 
     Args:
         truth: A COCO file, or a folder of photos and labels in any format that `ingest` reads.
-        predictions: A COCO results file, or a folder of YOLO text files with scores.
+        predictions: A file or a folder in any format that `ingest` reads, with a score for each box, or COCO results.
         other: A second set, to compare with the first.
         confidence: The lowest score that counts for precision and recall. AP uses every box.
-        classes: The names of YOLO's class ids in order, where the truth does not give them.
+        classes: The model's class names in order of id. They name the truth's ids too, if it has no list.
         cap: The most boxes that count for an image and class; by default 300, or more where the truth is denser.
         protocol: `ultralytics` adds the figures as that tool computes them.
         verify: Score again with pycocotools, and fail if it disagrees.

@@ -29,7 +29,7 @@ def _remembered(values: list[str] | None) -> list[str] | None:
 @command(app, _PANEL)
 def audit(
     progress: Progress,
-    sources: Annotated[list[Path], Argument(help="Folders or zips.")],
+    sources: Annotated[list[Path], Argument(help="Folders, zips or tars.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="The page of pairs; by default audit.html.")] = None,
     fail_on_leak: Annotated[
         bool, Option("--fail-on-leak", help="Exit 1 if anything leaks or overlaps, or no split is found.")

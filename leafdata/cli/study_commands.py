@@ -103,12 +103,12 @@ def open_app(
 def score(
     progress: Progress,
     truth: Annotated[Path, Argument(help="A COCO file, or a folder of photos and labels.")],
-    predictions: Annotated[Path, Argument(help="A COCO results file, or a folder of YOLO text files with scores.")],
+    predictions: Annotated[Path, Argument(help="A file or folder of labels with scores, such as COCO results.")],
     other: Annotated[Path | None, Argument(help="A second set of predictions, to compare with the first.")] = None,
     confidence: Annotated[
         float, Option(metavar="SCORE", help="The lowest that counts for precision and recall.")
     ] = 0.25,
-    classes: Annotated[str | None, Option(metavar="A,B,...", help="The names of YOLO's class ids, from 0.")] = None,
+    classes: Annotated[str | None, Option(metavar="A,B,...", help="The model's class names, from id 0.")] = None,
     cap: Annotated[
         int | None, Option(metavar="N", help="The most boxes for an image and class; by default 300.")
     ] = None,
@@ -146,7 +146,7 @@ def recipes(
 def run(
     progress: Progress,
     recipe: Annotated[str, Argument(help="One of `leafdata recipes`, or the path of your own.")],
-    sources: Annotated[list[Path] | None, Argument(help="Folders or zips; none if they are ingested.")] = None,
+    sources: Annotated[list[Path] | None, Argument(help="Folders, zips or tars; none if they are ingested.")] = None,
     models: _Models = None,
     ablate: _Ablate = None,
     kfold: _Kfold = None,

@@ -121,7 +121,8 @@ def read_predictions(path: Path, ids: TruthIds, encoding: str | None) -> pd.Data
     entries, used = results.annotations, set(map(attrgetter("category_id"), results.annotations))
     own_names = {each.id: str(each.name) for each in results.categories if each.name is not None and each.id in used}
     categories = dict(zip(own_names, ids.classes_named(own_names.values(), path), strict=True)) or ids.categories
-    if files := {str(image.id): image for image in results.images if image.file_name}:
+    named = results.images if ids.images["file_name"].any() else []
+    if files := {str(image.id): image for image in named if image.file_name}:
         order = {number: position for position, number in enumerate(files)}
         own = looked_up((str(each.image_id) for each in entries), order.get, path, "image id", whose="its own images")
         images = ids.images_named(np.array([image.file_name for image in files.values()], object)[own], path)

@@ -19,12 +19,16 @@ def write_pictures(dataset: Dataset, folder: Path) -> dict[str, str]:
 
     A picture keeps the stem of its `name` unless another has the same. One that is not `plain` is saved upright in RGB.
     """
-    records = rows(dataset.images.reset_index(names="id")[["id", "name", "path", "plain"]])
-    for record, stem in zip(records, picture_stems(dataset), strict=True):
-        suffix = ".jpg" if record["path"].endswith((".jpg", ".heic")) else ".png"
-        record["target"] = folder / (stem + suffix)
+    records = rows(dataset.images.reset_index(names="id")[["id", "path", "plain"]])
+    for record, name in zip(records, exported_names(dataset), strict=True):
+        record["target"] = folder / name
     folder.mkdir(parents=True)
     return dict(in_threads(_write_picture, records))
+
+
+def exported_names(dataset: Dataset) -> list[str]:
+    suffixes = (".jpg" if path.endswith((".jpg", ".heic")) else ".png" for path in dataset.images["path"])
+    return [stem + suffix for stem, suffix in zip(picture_stems(dataset), suffixes, strict=True)]
 
 
 def picture_stems(dataset: Dataset) -> list[str]:

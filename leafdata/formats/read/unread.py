@@ -102,6 +102,8 @@ def _of_document(source: SourceContext, path: str, text: str) -> str:
     is_drawn, is_classed = _DRAWN.search(text), _CLASSED.search(text) or _KEY_OR_LISTED.search(text)
     if not is_drawn and (not is_classed or re.search(r"""(?m)(^|["'])train["']?\s*:""", text)):  # that is a split
         return ""
+    if re.match(r"\s*\[", text) and '"image_id"' in text and '"score"' in text:  # COCO results
+        return ""
     photos = _own_photos(source, path) or [photo for photo, _ in _named_photos(source, path, text)]
     if is_drawn and (photos or (_NAMED_SO.search(path) and suffix_of(path) not in (".yaml", ".yml"))):
         return "it holds shapes"

@@ -17,7 +17,7 @@ from leafdata.core.own_files import OwnFiles
 from leafdata.formats import coco
 from leafdata.formats.read.predictions import read_predictions
 from leafdata.formats.source.truth_ids import TruthIds
-from leafdata.formats.write_images import picture_stems
+from leafdata.formats.write_images import exported_names
 from leafdata.study.jobs import files
 from leafdata.study.jobs.plan import Job, Parts
 from leafdata.study.jobs.spec import save_predictions
@@ -54,7 +54,9 @@ def read_external(job: Job, runs: Path) -> dict[str, Floats]:
         raise LeafdataError(f"{root} cannot be for {split}, which has not been exported as it now stands. {remedy}")
     if not (test := _place(root, job.fold, ["test"])):
         wanted = Path(root, f"fold{job.fold}" if job.fold else "", "test")
-        raise LeafdataError(f"There is neither {wanted}.json (COCO results) nor a folder {wanted} (YOLO text).")
+        raise LeafdataError(
+            f"There is neither {wanted}.json, such as COCO results, nor a folder {wanted} of label files."
+        )
     found = _answers(test, job.parts["test"])
     if not (answered := {name for name, boxes in found.items() if len(boxes)}):
         raise LeafdataError(f"{test} holds no box at all. Save every box, with scores down to 0.001.")
@@ -83,7 +85,10 @@ def store_external(job: Job, found: dict[str, Floats]) -> None:
 def _place(root: Path, fold: int | None, names: list[str]) -> Path | None:
     numbered = (path for path in root.iterdir() if re.fullmatch(rf"(?i)(fold[-_ ]?)?0*{fold}", path.name))
     candidates = (
-        folder / f"{name}{end}" for folder in (numbered if fold else [root]) for name in names for end in (".json", "")
+        folder / f"{name}{end}"
+        for folder in (numbered if fold else [root])
+        for name in names
+        for end in (".json", ".csv", "")
     )
     places = [path for path in candidates if path.exists()]
     if places[1:]:
@@ -92,8 +97,7 @@ def _place(root: Path, fold: int | None, names: list[str]) -> Path | None:
 
 
 def _answers(path: Path, part: Dataset) -> dict[str, Floats]:
-    names = [f"{stem}.jpg" for stem in picture_stems(part)]
-    images = part.images[["width", "height"]].assign(file_name=names, coco_id=coco.image_ids(part))
+    images = part.images[["width", "height"]].assign(file_name=exported_names(part), coco_id=coco.image_ids(part))
     doubt = " Were they made for another fold or part, or for an earlier export?"
     said = read_predictions(path, TruthIds(images, dict(enumerate(part.classes, 1)), part.classes, doubt))
     shares = corners(said) / images.loc[said["image_id"], ["width", "height"] * 2].to_numpy()
