@@ -9,13 +9,13 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.tables import Table
 from leafdata.formats.class_folders import class_of
 from leafdata.formats.source import columns
-from leafdata.formats.source.annotations import Annotation
+from leafdata.formats.source.annotations import Annotation, score_of
 from leafdata.formats.source.class_lists import is_class_list
 from leafdata.formats.source.columns import Row, columns_of, key_of
 from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.paths import IMAGE_SUFFIXES, suffix_of
 
-_FLAG = re.compile(r"[01](\.0*)?|true|false|yes|no|", re.IGNORECASE)
+_NO_VALUE = re.compile(r"|nan?|n/a|#n/a|null|-|\?", re.IGNORECASE)
 _PLURAL = ("labels", "classes", "categories", "diseases", "tags")
 
 
@@ -26,48 +26,50 @@ def recognises(table: Table) -> bool:
 
 
 def _flag_columns(table: Table, rows: list[Row]) -> list[str]:
+    """Those that hold 0 and 1. Some other text in one is a fault of its row, but another number makes it a count."""
+
+    def holds_flags(cells: list[str]) -> bool:
+        others = [cell for cell in cells if columns.flag_of(cell) is None]
+        return 0 < len(cells) >= 2 * len(others) and all(score_of(cell) is None for cell in others)
+
     names = (name for name in table.header if key_of(name) not in (*columns.PHOTO, *columns.PART, "", "unlabeled"))
-    flags = [name for name in names if all(_FLAG.fullmatch(row[name.lower()]) for row in rows)]
-    return [name for name in flags if any(row[name.lower()] for row in rows)]
+    return [name for name in names if holds_flags([row[name.lower()] for row in rows if row[name.lower()]])]
 
 
 def read(source: SourceContext, path: str, table: Table) -> Iterator[Annotation]:
     photo, label, rows = columns.photo_column(table) or "", columns.class_column(table), list(table.rows())
     photos = {row[photo]: source.finder.for_name(row[photo], path) for _, row in rows}
-    names_files = any(suffix_of(name) in IMAGE_SUFFIXES for name in photos)
-    if not names_files and (is_class_list(path) or not any(photos.values())):
-        source.consulted.discard(path)  # its ids are not those of photos
-        return
     flags = _flag_columns(table, [row for _, row in rows]) if label is None or key_of(label) == "species" else []
-    if len(flags) > 1 or label is None:
-        classes = [[name for name in flags if columns.is_set(row[name.lower()])] for _, row in rows]
+    if label is None or flags[1:]:
+        classes = [[name for name in flags if columns.flag_of(row[name.lower()])] for _, row in rows]
+        may_be_metadata = not all(classes)
     else:
-        cells = {row[label] for _, row in rows}
+        flags, cells = [], {row[label] for _, row in rows}
         meanings = {cell: _classes_in(cell, cells, key_of(label) in _PLURAL) for cell in cells}
-        classes = [meanings[row[label]] for _, row in rows]
+        classes, may_be_metadata = [meanings[row[label]] for _, row in rows], key_of(label) == "species"
     folders = [class_of(photos[row[photo]][0]) if photos[row[photo]] else "" for _, row in rows]
     twins = _twin_folders(classes, folders)
-    may_be_metadata = not all(classes) if len(flags) > 1 else label is None or key_of(label) == "species"
-    if (
-        may_be_metadata
-        and not twins
-        and len(set(folders) - {""}) > 1
-        and not source.labelled.issuperset(source.finder.images)
-    ):
-        if path != source.metadata_file:
-            raise _two_readings(source, path)
-        source.consulted.discard(path)
+    has_rival = may_be_metadata and not twins and len(set(folders) - {""}) > 1 and not source.labelled
+    if has_rival and path != source.metadata_file:
+        raise _two_readings(source, path)
+    names_files = any(suffix_of(name) in IMAGE_SUFFIXES for name in photos)
+    if has_rival or (not names_files and (is_class_list(path) or not any(photos.values()))):
+        source.consulted.discard(path)  # it is metadata, or its ids are not those of photos
         return
     used = {name for own in classes for name in own}
     names = columns.names_of_ids(source, path, used) or {name: twins[name] for name in twins if columns.class_id(name)}
-    part, by_photo = columns.first_of(columns_of(table.header), columns.PART), defaultdict[str, dict[str, str]](dict)
+    part, annotations = columns.first_of(columns_of(table.header), columns.PART), dict[str, Annotation]()
+    found = defaultdict[str, list[str]](list)
     for (where, row), own in zip(rows, classes, strict=True):
-        if own or len(flags) > 1:  # an empty cell says nothing, and a row of zeros that the photo shows none of them
-            by_photo[row[photo]] |= {names.get(name, name): where for name in own}
-    parts = {row[photo]: row[part] for _, row in rows} if part else {}
-    for name, places in by_photo.items():
-        annotation = Annotation(None, path, "table of classes", wanted=name, whole_photo=True, part=parts.get(name, ""))
-        annotation.add_classes(next(iter(places.values()), ""), places)
+        if own or flags:  # an empty cell says nothing, and a row of zeros that the photo shows none of them
+            new = Annotation(None, path, "table of classes", wanted=row[photo], part=row[part] if part else "")
+            annotation = annotations.setdefault(row[photo], new)
+            found[row[photo]] += [names.get(name, name) for name in own]
+            for cell in (row[name.lower()] for name in flags if columns.flag_of(row[name.lower()] or "0") is None):
+                annotation.add_fault(where, f"{cell[:40]!r} is neither 0 nor 1")
+    for name, annotation in annotations.items():
+        annotation.add_classes(f"the row of {name}", dict.fromkeys(found[name]))
+        annotation.whole_photo = True
         yield from source.by_name(annotation)
 
 
@@ -85,7 +87,7 @@ def _classes_in(cell: str, cells: Collection[str], is_plural: bool) -> list[str]
             raise ValueError(
                 f"{cell[:40]!r} could be one class or several. Part classes with ; or name the column `class`"
             )
-    return [cell] if cell else []
+    return [] if _NO_VALUE.fullmatch(cell) else [cell]
 
 
 def _twin_folders(classes: list[list[str]], folders: list[str]) -> dict[str, str]:

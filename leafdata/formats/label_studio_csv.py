@@ -17,7 +17,10 @@ def recognises(table: Table) -> bool:
 def read(source: SourceContext, path: str, table: Table) -> Iterator[Annotation]:
     for where, row in table.rows():
         try:
-            task = {key: json.loads(cell) if cell.startswith(("[", "{")) else cell for key, cell in row.items()}
+            task = {
+                key.replace(" ", "_"): json.loads(cell) if cell.startswith(("[", "{")) else cell
+                for key, cell in row.items()
+            }
         except ValueError as error:
             raise ValueError(f"{where} has a cell that is not JSON") from error
         yield from label_studio.read(source, path, task)

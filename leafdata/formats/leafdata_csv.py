@@ -43,6 +43,7 @@ def recognises(table: Table) -> bool:
 
 def read(source: SourceContext, listing: str, table: Table) -> Iterator[Annotation]:
     if (path := posixpath.join(posixpath.dirname(listing), "boxes.csv")) not in source.tree.files:
+        source.consulted.discard(listing)
         return
     source.consulted.add(path)
     annotations = {

@@ -12,16 +12,15 @@ from leafdata.formats.source.context import SourceContext
 
 
 def recognises(table: Table) -> bool:
-    return {"filename", "regionshapeattributes", "regionattributes"} <= columns_of(table.header).keys()
+    return {"filename", "regionshapeattributes"} <= columns_of(table.header).keys()
 
 
 def read(source: SourceContext, path: str, table: Table) -> Iterator[Annotation]:
-    photo, entries = columns_of(table.header)["filename"], dict[str, dict[str, Any]]()  # version 1 has `#filename`
+    found, entries = columns_of(table.header), dict[str, dict[str, Any]]()
+    photo, holders = found["filename"], [found.get(f"{name}attributes") for name in ("file", "regionshape", "region")]
     for where, row in table.rows():
         try:
-            of_photo, shape, said = (
-                json.loads(row.get(f"{name}_attributes") or "{}") for name in ("file", "region_shape", "region")
-            )
+            of_photo, shape, said = (json.loads((name and row[name]) or "{}") for name in holders)
         except ValueError as error:
             raise ValueError(f"{where} has a cell that is not JSON") from error
         entry = entries.setdefault(row[photo], {"filename": row[photo], "file_attributes": of_photo, "regions": []})

@@ -6,12 +6,22 @@ With no name it runs all that need no GPU. `gpu` and `gpu_study` need one.
 import signal
 import sys
 
-from benchmarks import commands, engine, jobs, labels, scoring, steps, training
+from benchmarks import commands, engine, formats, jobs, labels, scoring, steps, training
 from benchmarks.timing import print_header
 
 WITH_OWN_TABLE = [commands.commands, commands.without_photos]
 ON_CPU = [
-    *(jobs.ingest, jobs.check, jobs.dedupe, jobs.augment, jobs.scale, jobs.recall, scoring.score, scoring.compare),
+    *(
+        jobs.ingest,
+        formats.formats,
+        jobs.check,
+        jobs.dedupe,
+        jobs.augment,
+        jobs.scale,
+        jobs.recall,
+        scoring.score,
+        scoring.compare,
+    ),
     *(
         training.seeds,
         training.train,

@@ -11,11 +11,20 @@ def photos_in(source):
     return sorted(path for path in Path(source).rglob("*") if path.suffix.lower() in (".jpg", ".jpeg", ".png"))
 
 
-def fiftyone_import(source):
+def fiftyone_import(source, kind=None):
+    """Of masks it makes boxes too, since that is the job."""
     import fiftyone
 
-    dataset = fiftyone.Dataset.from_dir(source, fiftyone.types.YOLOv5Dataset, yaml_path="data.yaml", split="train")
-    assert len(dataset) == len(photos_in(source))
+    if kind is None:
+        dataset = fiftyone.Dataset.from_dir(source, fiftyone.types.YOLOv5Dataset, yaml_path="data.yaml", split="train")
+    else:
+        dataset = fiftyone.Dataset.from_dir(source, getattr(fiftyone.types, kind))
+    if kind == "ImageSegmentationDirectory":
+        from fiftyone.utils.labels import segmentations_to_detections
+
+        names = dict(enumerate(Path(source, "classes.txt").read_text().split(), 1))
+        segmentations_to_detections(dataset, "ground_truth", "boxes", names, mask_types="thing")
+    assert len(dataset) == len(photos_in(source if kind is None else Path(source, "data")))
 
 
 def cleanvision_issues(source):

@@ -134,3 +134,13 @@ def test_beside_boxes_a_table_fills_gaps_or_disagrees_or_is_about_something_else
         "north/b.jpg": [SCAB],
         "south/c.jpg": "no labels (see --unlabelled)",
     }
+
+
+def test_a_stray_cell_loses_its_row_and_not_its_column():
+    text = "image,rust,scab,mildew\na.jpg,1,0,0\nb.jpg,n/a,0,1\nc.jpg,0,1.0E+00,0"
+    assert read(PHOTOS | {"c.jpg": ..., "t.csv": text}) == {
+        "a.jpg": [("rust",)],
+        "b.jpg": "t.csv, line 3: 'n/a' is neither 0 nor 1",
+        "c.jpg": [("scab",)],
+    }
+    assert read({"t.csv": "image,label\na.jpg,rust\nb.jpg,NaN"})["b.jpg"] == "no labels (see --unlabelled)"

@@ -68,6 +68,10 @@ def discover(source: SourceContext, annotations: SpillDict[list[Annotation]], al
             f"such as {source.finder.images[0]}. Pass the folder that holds both."
         )
     elif not all_backgrounds:
+        for path in sorted(source.consulted):
+            raise LeafdataError(
+                f'{root / path} labels no photo. If the folders give the classes, pass --ignore "{path}".'
+            )
         for annotation in class_folders.read(source):
             labels.add(annotation)
         if not labels.format_of:

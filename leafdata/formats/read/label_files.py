@@ -53,7 +53,7 @@ def _documents[Document](
 
 def _broken(source: SourceContext, path: str, error: Exception) -> Iterator[Annotation]:
     """One photo's file sets that photo aside. One of many photos' labels stops the command."""
-    cause = str(error) if isinstance(error, UnreadableFileError | RecursionError) else cause_of(error)
+    cause = cause_of(error)
     if photos := source.finder.for_label_file(path):
         source.consulted.add(path)
         yield from attached(Annotation(None, path, "", faults=[f"{path}: {cause}"]), photos)

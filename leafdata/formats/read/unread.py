@@ -85,6 +85,8 @@ def _evidence(source: SourceContext, path: str) -> str:
             return "it is named after a photo that has none"
         is_named_so = suffix in _ALWAYS_LABELS or _NAMED_SO.search(name)
         return "nothing else labels the photos" if is_named_so and not source.labelled else ""
+    if not source.tree.files[path] and not source.labelled and re.search(r"(?i)annot|label", name):
+        return "it is named so, though it is empty"
     if suffix in WORKBOOK_SUFFIXES or suffix in (".csv", ".tsv"):
         return "" if path == source.metadata_file else _of_table(source, path)
     if suffix in _STRUCTURED:

@@ -88,7 +88,8 @@ class Annotation:
 
 
 def cause_of(error: Exception) -> str:
-    return str(error) if isinstance(error, ValueError) else f"an entry is incomplete or of the wrong kind ({error})"
+    is_a_slip = isinstance(error, MALFORMED) and not isinstance(error, ValueError)
+    return f"an entry is incomplete or of the wrong kind ({error})" if is_a_slip else str(error)
 
 
 def numbers(values: Iterable[object]) -> tuple[float, ...]:

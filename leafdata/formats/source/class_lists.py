@@ -17,16 +17,17 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.tables import tables_in
 from leafdata.core.text import read_text
 from leafdata.core.words import listed
-from leafdata.formats.source.annotations import MALFORMED, label_of
+from leafdata.formats.source.annotations import MALFORMED, cause_of, label_of, numbers
 from leafdata.formats.source.files import SourceTree
 
 PLAIN_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)
 _ANY_LIST = re.compile(rf"{PLAIN_LIST.pattern}|(^|/)notes\.json$|\.ya?ml$", re.IGNORECASE)
 _OTHER_LIST = re.compile(
-    r"(class(es|[ _-]?(names|dict))|categories|label[ _-]?(colou?rs|names)|map|id2label)\.(txt|csv|json|pbtxt)$",
+    r"(class(es|[ _-]?(names|dict))|categories|label[ _-]?(colou?rs|names)|(label|class)[^/]*map|id2label)"
+    r"\.(txt|csv|json|pbtxt)$",
     re.IGNORECASE,
 )
-_COLOURED_LINE = re.compile(r"(?m)^(?!#)([^:\n]+):(\d{1,3}),(\d{1,3}),(\d{1,3})")
+_COLOURED_LINE = re.compile(r"(?m)^(?!#)([^:\n]+): *(\d{1,3}), *(\d{1,3}), *(\d{1,3})")
 _PBTXT_ITEM = re.compile(r"""item\s*\{(?=[^}]*\bid:\s*(\d+))(?=[^}]*\bname:\s*['"]([^'"]*))""")
 
 
@@ -102,9 +103,13 @@ class ClassLists:
     def _other_lists(self) -> dict[str, ClassList]:
         found = {}
         for path in filter(_OTHER_LIST.search, self._tree.files):
-            with suppress(*MALFORMED, RecursionError):  # its name alone does not make it a list
+            try:
                 if not PLAIN_LIST.search(path) and (names := dict(_legend(path, self._text(path)))):
                     found[path] = ClassList(path, {key: label_of(name) for key, name in names.items()})
+            except (*MALFORMED, RecursionError) as error:
+                raise LeafdataError(
+                    f"{self._tree.root / path} is not a list of classes: {cause_of(error)}. Mend it, or pass --classes."
+                ) from error
         return found
 
     def _text(self, path: str) -> str:
@@ -186,17 +191,22 @@ def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
         raise LeafdataError(f"{path}: `names` cannot be read ({cause}). Mend it, or pass --classes.") from error
 
 
-def _legend(path: str, text: str) -> Iterator[tuple[str, str]]:
+def _legend(path: str, text: str) -> Iterator[tuple[str, object]]:
     """The lists of CVAT, Roboflow, LabelMe, TensorFlow and Kaggle, as pairs of an id or a colour and its name."""
     match posixpath.splitext(path)[1].lower():
         case ".json":
-            pairs = json.loads(text).items()
-            yield from ((str(int(a)), b) if a.isdecimal() else (str(int(b)), a) for a, b in pairs)
+            pairs = given.items() if isinstance(given := json.loads(text), dict) else enumerate(given)
+            simple = [(str(key), value) for key, value in pairs if isinstance(value, str | int)]
+            yield from (
+                (str(int(a)), b) if a.isdecimal() else (str(int(b)), a)
+                for a, b in simple
+                if a.isdecimal() or isinstance(b, int)
+            )
         case ".pbtxt":
             yield from _PBTXT_ITEM.findall(text)
         case ".csv":
             yield from _legend_table(text)
-        case _ if coloured := _COLOURED_LINE.findall(text):
+        case _ if coloured := _COLOURED_LINE.findall("\n".join(text.splitlines())):
             for number, (name, *colour) in enumerate(coloured):
                 yield from ((str(number), name), (colour_name(*map(int, colour)), name))
         case _:
@@ -204,12 +214,18 @@ def _legend(path: str, text: str) -> Iterator[tuple[str, str]]:
 
 
 def _legend_table(text: str) -> Iterator[tuple[str, str]]:
-    for table in tables_in(text, lambda names: not {"pixel value", "id", "r"}.isdisjoint(names)):
+    def is_header(names: list[str]) -> bool:
+        return not {"pixel value", "id", "r"}.isdisjoint(names) and not {"name", "class", "label"}.isdisjoint(names)
+
+    for table in tables_in(text, is_header):
         for number, (_, row) in enumerate(table.rows()):
-            name = row.get("name") or row.get("class") or row["label"]
-            yield str(int(row.get("pixel value") or row.get("id") or number)), name
+            name, value = (
+                row.get("name") or row.get("class") or row.get("label", ""),
+                row.get("pixel value", row.get("id", number)),
+            )
+            yield f"{numbers([value])[0]:.0f}", name
             if "r" in row:
-                yield colour_name(*(int(row[band]) for band in "rgb")), name
+                yield colour_name(*map(int, numbers(row[band] for band in "rgb"))), name
 
 
 def colour_name(red: int, green: int, blue: int) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from leafdata.core.tables import Table
+from leafdata.formats.source.annotations import score_of
 from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.paths import IMAGE_SUFFIXES, suffix_of
 
@@ -36,7 +37,8 @@ SCORE = ("score", "confidence", "conf", "probability", "prob")
 # One of these is enough to tell that a table holds more than classes.
 DRAWN = re.compile(
     r"(b?box|boundingbox|bndbox|rect)(es|s)?(string|[xywh].*|left|top)?|[xy](min|max|cent(er|re)|tl|br|[0-4])|"
-    r"(min|max|cent(er|re))[xy]|xywh|xyxy|cxcywh|polygons?|points|segmentation|rle|encodedpixels|predictionstring"
+    r"(min|max|cent(er|re))[xy]|xywh|xyxy|cxcywh|polygons?|points|segmentation|rle|encodedpixels|predictionstring|"
+    r"regionshapeattributes"
 )
 _SAMPLE = 50
 
@@ -106,5 +108,11 @@ def names_of_ids(source: SourceContext, path: str, cells: Collection[str]) -> di
     return {cell: names[class_id(cell)] for cell in cells}
 
 
+def flag_of(cell: str) -> bool | None:
+    """None if it says neither yes nor no."""
+    said = {"true": 1, "yes": 1, "false": 0, "no": 0}.get(cell.lower(), score_of(cell))
+    return bool(said) if said in (0, 1) else None
+
+
 def is_set(cell: str | None) -> bool:
-    return (cell or "").lower() in ("1", "1.0", "true", "yes")
+    return bool(cell and cell != "0" and flag_of(cell))

@@ -91,6 +91,8 @@ def test_a_file_for_each_part_under_any_name(name):
         ("x.csv", "ImageId,ClassId,EncodedPixels\na.jpg,1,5 3 9 4"),
         ("x.csv", "file,class,xmin,ymin,xmax\na.jpg,rust,1,1,9"),
         ("labels.csv", "image,enfermedad\na.jpg,roya\nb.jpg,sarna\nc.jpg,roya"),
+        ("x.csv", "file,class,xmin,ymin,xmax,ymax\n"),
+        ("labels.csv", ""),
         ("leaves.tfrecord", b"\1"),
         ("annotations.zip", b"PK"),
         ("x.json", '{"images": [{"file_name": "a.jpg"}], "annotations": [{"bbox": [1,'),
