@@ -73,6 +73,7 @@ def ingest(
     unlabelled: Literal["skip", "background"] | None = None,
     boxes_frame: Literal["upright", "stored"] | None = None,
     box_format: BoxFormat | None = None,
+    class_column: str | None = None,
     ignore: str | Sequence[str] | None = None,
     metadata: Location | None = None,
     path_pattern: str | None = None,
@@ -94,6 +95,7 @@ def ingest(
         unlabelled: What a photo without labels is.
         boxes_frame: Which pixels boxes refer to on a photo that EXIF turns, where the labels do not tell.
         box_format: What the four numbers of a table's box are, where neither its columns nor the photos tell.
+        class_column: The column of a table, or the attribute in VIA, that holds the classes.
         ignore: Files or folders in the source to leave unread. `*` stands for anything.
         metadata: A CSV file or a workbook with a `file` column, and others such as plot or variety.
             Each ingest reads it again.
@@ -114,6 +116,7 @@ def ingest(
         "unlabelled": unlabelled,
         "boxes_frame": boxes_frame,
         "box_format": box_format,
+        "class_column": class_column,
         "ignore": [os.fspath(each) for each in as_names(ignore or ())],
         "path_pattern": path_pattern,
         "metadata": metadata and str(Path(metadata).resolve()),

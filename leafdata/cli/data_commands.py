@@ -51,6 +51,7 @@ def ingest(
     box_format: Annotated[
         Literal["xywh", "xyxy", "cxcywh"] | None, Option(help="What a table's four numbers are, if it does not say.")
     ] = None,
+    class_column: Annotated[str | None, Option(metavar="NAME", help="That of a table's classes, if unclear.")] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="PATH", help="Leave this file or folder unread; * is any text. Repeatable.")
     ] = None,
@@ -76,6 +77,7 @@ def ingest(
         unlabelled=unlabelled,
         boxes_frame=boxes_frame,
         box_format=box_format,
+        class_column=class_column,
         ignore=ignore,
         metadata=metadata,
         path_pattern=path_pattern,

@@ -16,13 +16,16 @@ from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.paths import IMAGE_SUFFIXES, suffix_of
 
 _NO_VALUE = re.compile(r"|nan?|n/a|#n/a|null|-|\?", re.IGNORECASE)
+_SURE = (*columns.CLASS[:7], "disease", "diseases", "diagnosis", "target", "tags", "classid", "labelid")
+_NO_FLAG = (*columns.PHOTO, *columns.PART, "", "unlabeled", "fold", "kfold", "isvalid", "valid", "istrain", "istest")
 _PLURAL = ("labels", "classes", "categories", "diseases", "tags")
 
 
 def recognises(table: Table) -> bool:
-    if any(map(columns.DRAWN.fullmatch, columns_of(table.header))) or columns.photo_column(table) is None:
+    if (photo := columns.photo_column(table)) is None or columns.drawn_column(table):
         return False
-    return columns.class_column(table) is not None or len(_flag_columns(table, columns.first_rows(table))) > 1
+    keys = [key for key, name in columns_of(table.header).items() if name != photo]
+    return any(map(columns.may_name_classes, keys)) or len(_flag_columns(table, columns.first_rows(table))) > 1
 
 
 def _flag_columns(table: Table, rows: list[Row]) -> list[str]:
@@ -32,21 +35,22 @@ def _flag_columns(table: Table, rows: list[Row]) -> list[str]:
         others = [cell for cell in cells if columns.flag_of(cell) is None]
         return 0 < len(cells) >= 2 * len(others) and all(score_of(cell) is None for cell in others)
 
-    names = (name for name in table.header if key_of(name) not in (*columns.PHOTO, *columns.PART, "", "unlabeled"))
+    names = (name for name in table.header if key_of(name) not in _NO_FLAG)
     return [name for name in names if holds_flags([row[name.lower()] for row in rows if row[name.lower()]])]
 
 
 def read(source: SourceContext, path: str, table: Table) -> Iterator[Annotation]:
-    photo, label, rows = columns.photo_column(table) or "", columns.class_column(table), list(table.rows())
+    photo, label = columns.photo_column(table) or "", columns.class_column(table, source.class_column)
+    rows, is_sure = list(table.rows()), key_of(label or "") in (*_SURE, key_of(source.class_column or _SURE[0]))
     photos = {row[photo]: source.finder.for_name(row[photo], path) for _, row in rows}
-    flags = _flag_columns(table, [row for _, row in rows]) if label is None or key_of(label) == "species" else []
+    flags = _flag_columns(table, [row for _, row in rows]) if not is_sure else []
     if label is None or flags[1:]:
         classes = [[name for name in flags if columns.flag_of(row[name.lower()])] for _, row in rows]
         may_be_metadata = not all(classes)
     else:
         flags, cells = [], {row[label] for _, row in rows}
         meanings = {cell: _classes_in(cell, cells, key_of(label) in _PLURAL) for cell in cells}
-        classes, may_be_metadata = [meanings[row[label]] for _, row in rows], key_of(label) == "species"
+        classes, may_be_metadata = [meanings[row[label]] for _, row in rows], not is_sure
     folders = [class_of(photos[row[photo]][0]) if photos[row[photo]] else "" for _, row in rows]
     twins = _twin_folders(classes, folders)
     has_rival = may_be_metadata and not twins and len(set(folders) - {""}) > 1 and not source.labelled
@@ -85,7 +89,7 @@ def _classes_in(cell: str, cells: Collection[str], is_plural: bool) -> list[str]
             return list(filter(None, pieces))
         if len(pieces) > 1 and is_plural and any(piece in cells for piece in pieces):
             raise ValueError(
-                f"{cell[:40]!r} could be one class or several. Part classes with ; or name the column `class`"
+                f"{cell[:40]!r} could be one class or several. Part classes with ; or call the column `class`"
             )
     return [] if _NO_VALUE.fullmatch(cell) else [cell]
 
@@ -100,5 +104,5 @@ def _twin_folders(classes: list[list[str]], folders: list[str]) -> dict[str, str
 def _two_readings(source: SourceContext, path: str) -> LeafdataError:
     return LeafdataError(
         f"{source.tree.root / path} could give the photos' classes, and so could their folders. If the table does, "
-        f"name its column `class`. If it holds other facts, pass it as --metadata."
+        f"name its column with --class-column. If it holds other facts, pass it as --metadata."
     )

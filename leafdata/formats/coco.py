@@ -38,12 +38,15 @@ def read(source: SourceContext, path: str, document: Any) -> Iterator[Annotation
     for entry in document["annotations"]:
         entries_of.setdefault(_id(entry["image_id"]), []).append(entry)
     all_crowds = all(entry.get("iscrowd") for entry in document["annotations"])
+    is_boxed = any("bbox" in entry or "segmentation" in entry for entry in document["annotations"])
     for image_id, entries in entries_of.items():
         image = images.get(image_id, {"file_name": f"image id {image_id}"})
         size = stated_size(image.get("width"), image.get("height"))
         annotation = Annotation(None, path, "COCO", stated_size=size, wanted=image["file_name"])
-        for entry in entries:
+        for entry in entries if is_boxed else ():
             annotation.add(f"annotation {entry.get('id', 'without an id')}", _shape, entry, names, all_crowds)
+        if not is_boxed:  # as iNaturalist's
+            annotation.add_classes(annotation.wanted, (_class_of(entry, names) for entry in entries))
         yield from source.by_name(annotation)
 
 
@@ -60,15 +63,19 @@ def _by_id(entries: list[dict[str, Any]], kind: str) -> dict[str, dict[str, Any]
 
 
 def _shape(entry: dict[str, Any], categories: dict[str, dict[str, Any]], all_crowds: bool) -> Shape:
-    category = categories.get(_id(entry.get("category_id")))
-    if category is None:
-        raise ValueError(f"category {entry.get('category_id')} is not listed")
+    label = _class_of(entry, categories)
     return geometry_of(entry)._replace(
-        label=label_of(category.get("name")),
+        label=label,
         difficult=entry.get("difficult") in (1, "1"),
         crowd=is_crowd(entry, all_crowds),
         score=score_of(entry.get("score")),
     )
+
+
+def _class_of(entry: dict[str, Any], categories: dict[str, dict[str, Any]]) -> str:
+    if (category := categories.get(_id(entry.get("category_id")))) is None:
+        raise ValueError(f"category {entry.get('category_id')} is not listed")
+    return label_of(category.get("name"))
 
 
 def geometry_of(entry: dict[str, Any]) -> Shape:

@@ -34,6 +34,7 @@ class _Box(msgspec.Struct, gc=False):
 class _Detection(_Box, gc=False):
     score: float
     file_name: str = ""  # Ultralytics adds it, and its `image_id` is then no COCO id
+    category_name: str = ""  # SAHI adds it
 
 
 class _Image(msgspec.Struct):
@@ -116,6 +117,9 @@ def read_predictions(path: Path, ids: TruthIds, encoding: str | None) -> pd.Data
     """A results file. Where it has its own tables of images or categories, its ids are those."""
     parsed = _parsed(path, list[_Detection] | _Results, "a COCO results file", encoding)  # type: ignore[arg-type]
     results = parsed if isinstance(parsed, _Results) else _Results(parsed)
+    if not results.categories and all(map(attrgetter("category_name"), results.annotations)):
+        pairs = set(map(attrgetter("category_id", "category_name"), results.annotations))
+        results.categories = [_Category(*pair) for pair in pairs if not pair[1].isdecimal()]
     if not ids.categories and not results.categories and results.annotations:
         raise ids.lacks_order(path)
     entries, used = results.annotations, set(map(attrgetter("category_id"), results.annotations))
@@ -150,10 +154,21 @@ def has_key(path: Path, pattern: str) -> bool:
 
 def _parsed[Parsed](path: Path, kind: type[Parsed], what: str, encoding: str | None) -> Parsed:
     data = read_bytes(path, limits.PREDICTIONS_FILE_BYTES)
+    text = decode(data, encoding or json.detect_encoding(data), path)
     try:
-        return msgspec.json.decode(decode(data, encoding or json.detect_encoding(data), path), type=kind, strict=False)
-    except (msgspec.MsgspecError, RecursionError) as error:
-        raise LeafdataError(f"{path} is not {what}: {error}.") from error
+        if '"bbox"' not in text and ('"poly"' in text or '"segmentation"' in text):
+            return msgspec.convert(json.loads(text, object_hook=_with_box), kind, strict=False)
+        return msgspec.json.decode(text, type=kind, strict=False)
+    except (msgspec.MsgspecError, RecursionError, *MALFORMED) as error:
+        raise LeafdataError(f"{path} is not {what}: {cause_of(error)}.") from error
+
+
+def _with_box(entry: dict[str, Any]) -> dict[str, Any]:
+    """A segmenter gives only masks, and Ultralytics a turned box as `poly`."""
+    if "image_id" in entry:
+        x1, y1, x2, y2 = coco.geometry_of({"segmentation": entry.pop("segmentation", None) or [entry["poly"]]}).box
+        entry["bbox"] = [x1, y1, x2 - x1, y2 - y1]
+    return entry
 
 
 def _boxes_table(entries: Sequence[_Box], categories: Mapping[int, str], path: Path) -> pd.DataFrame:

@@ -15,7 +15,16 @@ from leafdata.formats.source import shapes
 from leafdata.formats.source.annotations import Annotation, Shape
 from leafdata.formats.source.context import SourceContext, attached
 from leafdata.formats.source.files import UnreadableFileError
-from leafdata.formats.source.mask_pictures import MASK_WORDS, bare, is_crisp, packed, run_starts, shortened, two_levels
+from leafdata.formats.source.mask_pictures import (
+    MASK_WORDS,
+    bare,
+    has_soft_edges,
+    is_crisp,
+    packed,
+    run_starts,
+    shortened,
+    two_levels,
+)
 from leafdata.formats.source.mask_values import BLACK, Value, classes_of, value_of
 from leafdata.formats.source.paths import ImageFinder, fold, own_words, part_of, stem_of, suffix_of, without_suffix
 
@@ -47,9 +56,18 @@ def read(source: SourceContext) -> Iterator[Annotation]:
     if not (masks := [mask for mask in found if mask.path not in spare_paths]):
         return
     list(in_threads(lambda mask: _measure(source, mask), masks))
-    rim = sum((mask.rim for mask in masks), Counter[Value]())
-    values_of = defaultdict[str, dict[Value, str]](dict)
+    # LabelMe writes a folder for each photo, each with a list in its own order.
+    by_list = defaultdict[str, list[_Mask]](list)
     for mask in masks:
+        by_list[source.class_lists.nearest(posixpath.dirname(mask.path), any_kind=True).origin].append(mask)
+    for own in by_list.values():
+        yield from _named(source, own)
+
+
+def _named(source: SourceContext, masks: list[_Mask]) -> Iterator[Annotation]:
+    rim, values_of = Counter[Value](), defaultdict[str, dict[Value, str]](dict)
+    for mask in masks:
+        rim.update(mask.rim)
         if mask.objects != mask.path:
             values_of[mask.hint] |= {value: mask.path for value, _ in mask.patches}
     classes, backdrop = classes_of(source, values_of, rim)
@@ -60,6 +78,14 @@ def read(source: SourceContext) -> Iterator[Annotation]:
             (*mask.photos, posixpath.dirname(mask.path), mask.hint) if mask.photos else mask.path, (new, mask.photos)
         )
         annotation.faults += [f"{mask.path}: {mask.fault}"] if mask.fault else []
+        if (
+            (own := {value for value, _ in mask.patches} - backdrop)
+            and mask.objects != mask.path
+            and own.isdisjoint(classes)
+        ):
+            annotation.faults.append(
+                f"{mask.path}: its only value is {min(own)}, which the other masks leave unlabelled"
+            )
         for value, box in mask.patches:
             label = ("" if value not in backdrop else None) if mask.objects == mask.path else classes.get(value)
             if label is not None:
@@ -102,7 +128,7 @@ def _measure(source: SourceContext, mask: _Mask) -> None:
         data = source.tree.read(mask.path, limits.IMAGE_FILE_BYTES)
         stored = images.stored_values(data)
         flat, palette, objects = packed(stored), images.palette_of(data), None
-        if suffix_of(mask.path) in _LOSSY or not (palette or is_crisp(flat)):
+        if suffix_of(mask.path) in _LOSSY or not (palette or (is_crisp(flat) and not has_soft_edges(stored, flat))):
             if (bright := two_levels(stored)) is None:
                 raise ValueError("its values are blurred, so its classes cannot be told apart. Save it as PNG")
             flat, palette = bright * np.uint8(255), []

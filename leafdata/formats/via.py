@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from leafdata.core.words import listed
 from leafdata.formats.source import columns, shapes
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, score_of
 from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.paths import own_words, stem_of
-
-_CLASS = (*columns.CLASS, "name", "names", "type", "object")
 
 
 def _entries(document: Any) -> list[Any]:
@@ -30,8 +27,12 @@ def recognises(document: Any) -> bool:
 def read(source: SourceContext, path: str, document: Any) -> Iterator[Annotation]:
     entries = _entries(document)
     regions = [region for entry in entries for region in _values(entry["regions"])]
-    key = _class_attribute([region.get("region_attributes") or {} for region in regions])
-    of_photo = None if regions else _class_attribute([entry.get("file_attributes") or {} for entry in entries])
+    key = _class_attribute([region.get("region_attributes") or {} for region in regions], source.class_column)
+    of_photo = (
+        None
+        if regions
+        else _class_attribute([entry.get("file_attributes") or {} for entry in entries], source.class_column)
+    )
     about = document.get("_via_attributes", {}) if isinstance(document, dict) else {}
     # A project file says what the id of each option stands for.
     options = about.get("region" if regions else "file", {}).get(key or of_photo, {}).get("options", {})
@@ -45,13 +46,13 @@ def read(source: SourceContext, path: str, document: Any) -> Iterator[Annotation
             yield from source.by_name(annotation)
 
 
-def _class_attribute(attributes: list[dict[str, Any]]) -> str | None:
+def _class_attribute(attributes: list[dict[str, Any]], wanted: str | None) -> str | None:
     """Users name their attributes freely."""
-    used = {columns.key_of(key): key for each in attributes for key, value in each.items() if _chosen(value, {})}
-    used = {short: key for short, key in used.items() if short not in columns.SCORE}
-    if (key := columns.first_of(used, _CLASS)) is None and len(used) > 1:
-        raise ValueError(f"the class could be in any of the attributes {listed(used.values())}. Call that one `class`")
-    return key or next(iter(used.values()), None)
+    keys = dict.fromkeys(key for each in attributes for key in each if columns.key_of(key) not in columns.SCORE)
+    cells = {key: [";".join(_chosen(each.get(key), {})) for each in attributes] for key in keys}
+    used = {key: values for key, values in cells.items() if set(values) - {"", "not_defined"}}
+    named = columns.class_among(used, wanted, "name", "names", "type", "object")
+    return named or columns.class_among(used, None, *map(columns.key_of, used))
 
 
 def _chosen(value: Any, options: dict[str, str]) -> list[str]:

@@ -19,6 +19,7 @@ def read_predictions(folder: Path, texts: Mapping[Path, str], ids: TruthIds, enc
     """A class list in the folder, or beside the files, outranks the truth's."""
     images = ids.images_named((path.stem for path in texts), folder)
     places = list(dict.fromkeys([*(path.parent for path in texts), folder]))
+    places += [folder.resolve().parent] * (folder.resolve().name == "labels")
     described = (read_text(path, encoding) for place in places for path in sorted(place.glob("[!.]*.y*ml")))
     layout = layout_of(texts.values(), described)
     found = {path: _rows(path, text, layout) for path, text in texts.items()}

@@ -32,7 +32,8 @@ def _coco(boxes_of):
 def _cvat(boxes_of):
     box = '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>\n'.format
     images = "".join(
-        f'<image id="{n}" name="{stem}.jpg" width="{SIDE}" height="{SIDE}">{"".join(box(*each) for each in boxes)}</image>'
+        f'<image id="{n}" name="{stem}.jpg" width="{SIDE}" height="{SIDE}">'
+        f"{''.join(box(*each) for each in boxes)}</image>"
         for n, (stem, boxes) in enumerate(boxes_of.items())
     )
     return {"labels.xml": f"<annotations><version>1.1</version>{images}</annotations>"}

@@ -86,7 +86,7 @@ def test_a_recipe_that_yaml_cannot_hold_is_refused(text, cause):
 
 
 def test_text_that_is_no_unicode_can_be_quoted_in_the_account():
-    broken = TRUTH | {"annotations": [{"id": "\ud800", "image_id": 1, "category_id": 7}]}
+    broken = TRUTH | {"annotations": [{"id": "\ud800", "image_id": 1, "category_id": 7, "bbox": []}]}
     (source,) = leafdata.ingest(write("source", {"a.jpg": ..., "b.jpg": ..., "b.xml": voc(), "c.json": broken})).sources
     assert source.set_aside["detail"].tolist() == ["c.json, annotation ?: category 7 is not listed"]
 

@@ -235,8 +235,8 @@ def test_each_file_of_via(name, content):
 
 
 def test_via_without_a_class_or_with_two_candidates():
-    with pytest.raises(LeafdataError, match=r"v\.json.*attributes stage and maladie"):
-        boxes("v.json", via((RECTANGLE, {"stage": "3", "maladie": "rust"})))
+    with pytest.raises(LeafdataError, match=r"v\.json.*stage or maladie.*--class-column"):
+        boxes("v.json", via(*((RECTANGLE, {"stage": n, "maladie": name}) for n, name in ("1a", "2a", "2b"))))
     with pytest.raises(LeafdataError, match=r"v\.json does not say what class.*--classes"):
         boxes("v.json", via((RECTANGLE, {})))
     assert boxes("v.json", via((RECTANGLE, {})), classes=["rust"]) == [RUST]
@@ -349,3 +349,8 @@ def test_createmls_other_keys():
 )
 def test_shares_in_a_format_of_pixels(name, content):
     assert boxes(name, content) == [RUST]
+
+
+def test_a_tag_of_a_class_that_is_boxed_elsewhere_is_no_background():
+    files = {"a.json": labelme(("rust", "polygon", DIAMOND)), "b.json": labelme(flags={"rust": True}), "b.jpg": ...}
+    assert read(PHOTO | files)["b.jpg"] == "b.json: it tags the image rust, and gives no box of that"

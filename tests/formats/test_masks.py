@@ -1,5 +1,6 @@
 """Segmentation masks as pictures."""
 
+import cv2
 import numpy as np
 import pytest
 from helpers.datasets import account, encoded, leaf_photo, texture, write
@@ -93,6 +94,8 @@ FREELY = mask(((250, 9, 9), *ONE), ((9, 9, 250), *OTHER), mode="RGB")
         (mask((255, *ONE), (128, *OTHER)), {}, "255=rust,128=scab"),
         (mask((1, *ONE), (2, *OTHER), mode="P", palette=[0, 0, 0, 9, 9, 99, 9, 99, 9]), {}, "rust,scab"),
         (COLOURED, {}, "rust,scab"),
+        (NUMBERED, {"classes.txt": "scab\nrust", "mask_grayscale_map.json": {"colors": {"rust": 1, "scab": 2}}}, ""),
+        (FREELY, {"label_colors.txt": "0 0 0 background\n9 9 250 scab\n250 9 9 rust"}, ""),
         (FREELY, {}, "#FA0909=rust,#0909fa=scab"),
         (
             FREELY,
@@ -182,3 +185,36 @@ def test_audit_does_not_take_blank_masks_for_copies():
     }
     result = leafdata.audit(write("source", files))
     assert (result.held_out, result.copies) == (1, 0)
+
+
+@pytest.mark.parametrize("size", [(50, 40), (73, 58), (200, 160)])
+def test_resizing_leaves_no_boxes_along_the_edges(size):
+    pixels = cv2.resize(cv2.circle(np.zeros((80, 100), np.uint8), (50, 40), 10, 255, -1), size)
+    ((_, *box),) = read(PHOTO | {"masks/a.png": encoded(Image.fromarray(pixels), "PNG")}, classes=["rust"])[
+        "images/a.jpg"
+    ]
+    assert box == pytest.approx(ONE, abs=2)
+
+
+def test_one_folder_of_masks_never_hides_another():
+    files = PHOTO | {"masks/a.png": NUMBERED, "binary_masks/a.png": mask((255, *ONE), (255, *OTHER))}
+    assert read(files, classes=["rust", "scab"]) == {"images/a.jpg": [RUST, SCAB]}
+    assert read({"masks/a.png": WHITE}, classes=["rust"])["images/a.jpg"].endswith("labels the same image differently")
+
+
+def test_naming_one_kind_of_mask_leaves_the_other_its_name():
+    found = read(PHOTO | {"leaf_masks/a.png": mask((255, 5, 5, 95, 75)), "rust_masks/a.png": WHITE}, classes=["rust"])
+    assert found == {"images/a.jpg": [("leaf", 5, 5, 95, 75), RUST]}
+
+
+def test_labelmes_folder_for_each_photo_has_its_own_list():
+    files = {}
+    for name, names in {"a": "rust\nscab", "b": "scab\nrust"}.items():
+        own = {"img.png": ..., "label_viz.png": ..., "label.png": COLOURED, "label_names.txt": f"_background_\n{names}"}
+        files |= {f"{name}_json/{file}": content for file, content in own.items()}
+    assert read(files) == {"a_json/img.png": [RUST, SCAB], "b_json/img.png": [("rust", *OTHER), ("scab", *ONE)]}
+
+
+def test_a_list_that_may_start_with_the_backdrop_is_asked_about():
+    with pytest.raises(LeafdataError, match=r"classes\.txt: its first name, soil, could be"):
+        read(PHOTO | {"masks/a.png": NUMBERED, "classes.txt": "soil\nrust\nscab"})

@@ -29,6 +29,11 @@ SITES = {"north/a.jpg": ..., "north/b.jpg": ..., "south/c.jpg": ...}
         "xmin,ymin,xmax,ymax,confidence,class,name,image\n40,30,60,50,.9,0,rust,a.jpg\n70,2,98,30,.8,1,scab,b.jpg",
         "file,class,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,rust,50,30,60,40,50,50,40,40\nb.jpg,scab,70,2,98,2,98,30,70,30",
         'image_id,bbox,label\na,"[40.0, 30.0, 20.0, 20.0]",rust\nb,"[70, 2, 28, 28]",scab',
+        "image,class,xmin (px),ymin (px),xmax (px),ymax (px)\na.jpg,rust,40,30,60,50\nb.jpg,scab,70,2,98,30",
+        "image,class,bbox-0,bbox-1,bbox-2,bbox-3\na.jpg,rust,30,40,50,60\nb.jpg,scab,2,70,30,98",
+        "image,class,cx,cy,radius\na.jpg,rust,50,40,10\nb.jpg,scab,84,16,14",
+        "image,label,x,y,width,height,original_width\na.jpg,rust,40,37.5,20,25,100\nb.jpg,scab,70,2.5,28,35,100",
+        "image,species,disease_type,x1,y1,x2,y2\na.jpg,apple,rust,40,30,60,50\nb.jpg,apple,scab,70,2,98,30",
         'image_id,box,label\na,"(40, 30, 60, 50)",rust\nb,70 2 98 30,scab',
         """image,boxes,labels\na.jpg,"[[40, 30, 60, 50]]",['rust']\nb.jpg,"[[70, 2, 98, 30]]",['scab']""",
         """image_id,annotations\na,"[{'x': 40, 'y': 30, 'width': 20, 'height': 20, 'label': 'rust'}]"
@@ -144,3 +149,26 @@ def test_a_stray_cell_loses_its_row_and_not_its_column():
         "c.jpg": [("scab",)],
     }
     assert read({"t.csv": "image,label\na.jpg,rust\nb.jpg,NaN"})["b.jpg"] == "no labels (see --unlabelled)"
+
+
+def test_the_user_names_the_column_where_it_is_unclear():
+    text = "imagen,especie,enfermedad\na.jpg,arroz,roya\nb.jpg,avena,sarna\nc.jpg,avena,roya"
+    with pytest.raises(LeafdataError, match=r"etiquetas\.csv.*--class-column"):
+        read(SITES | {"etiquetas.csv": text})
+    assert read({}, class_column="Enfermedad")["south/c.jpg"] == [("roya",)]
+    with pytest.raises(LeafdataError, match="the class could be in species or pathogen"):
+        read({"etiquetas.csv": text.replace("imagen,especie,enfermedad", "image,species,pathogen")})
+
+
+def test_bare_ids_beside_names_are_the_same_labels_again():
+    files = {
+        "labels.csv": "Filename,Label,Species\na.jpg,0,rust\nb.jpg,1,scab",
+        "train_subset0.csv": "Filename,Label\na.jpg,0",
+    }
+    assert read(PHOTOS | files) == {"a.jpg": [("rust",)], "b.jpg": [("scab",)]}
+
+
+def test_test_photos_whose_boxes_are_withheld_are_no_backgrounds():
+    head = "Image_ID,class,xmin,ymin,xmax,ymax\n"
+    found = read(PHOTOS | {"Train.csv": f"{head}a.jpg,rust,40,30,60,50", "Test.csv": f"{head}b.jpg,,,,,"})
+    assert found == {"a.jpg": [RUST], "b.jpg": "no labels (see --unlabelled)"}

@@ -121,3 +121,8 @@ def test_where_they_do_not_the_list_is_named():
     assert leafdata.ingest("source", classes="rust,,scab").classes == ["scab"]
     with pytest.raises(LeafdataError, match=r"classes\.txt has a blank line"):
         leafdata.ingest("source", classes="source/classes.txt")
+
+
+def test_corners_where_a_centre_and_a_size_should_be():
+    text = "\n".join("0 {} {} {} {}".format(*box) for box in BOXES / [100, 80, 100, 80])
+    assert rows(text) == [("rust", *box) for box in BOXES.tolist()]

@@ -61,6 +61,7 @@ class ReadOptions(BaseModel):
     metadata: str | None = None
     ignore: list[str] | None = None
     box_format: BoxFormat | None = None
+    class_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ def read_source(
             given_classes=options.classes,
             spare_classes=spare_classes,
             box_format=options.box_format,
+            class_column=options.class_column,
             metadata_file=sheet.relative_to(top).as_posix() if sheet.is_relative_to(top) else "",
         )
         labels = discover(source, annotations, options.unlabelled == "background")

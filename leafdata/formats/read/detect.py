@@ -27,7 +27,13 @@ from leafdata.formats.source.mask_pictures import photos_and_masks
 from leafdata.formats.source.paths import ImageFinder, fold, place_of, suffix_of, with_slashes
 
 _MARKS_A_DATASET = re.compile(r"(^|/)(data\.ya?ml|README\.roboflow\.txt)$")
-_PREDICTIONS = re.compile(r"(^|/)([^/]*submission[^/]*\.csv|(best_)?predictions\.(json|csv))$", re.IGNORECASE)
+_NO_DATA = {
+    "a model's output": re.compile(
+        r"(^|/)([^/]*submission[^/]*\.csv$|(best_)?predictions\.(json|csv)$|runs/(detect|segment|obb|pose|classify)/)",
+        re.IGNORECASE,
+    ),
+    "LabelMe's preview": re.compile(r"(^|/)(label_viz\.png$|(Segmentation\w+|Annotations)Visualization/)"),
+}
 
 
 def context_of(tree: SourceTree, ignore: Sequence[str] = (), **given: Any) -> SourceContext:
@@ -42,7 +48,8 @@ def context_of(tree: SourceTree, ignore: Sequence[str] = (), **given: Any) -> So
     for pattern in (fold(with_slashes(each)).replace("[", "[[]") for each in ignore):
         fits = re.compile("|".join(fnmatch.translate(f"*/{pattern}{end}") for end in ("", "/*"))).match
         tree.ignore((path for path in tree.files if fits(f"/{fold(path)}")), "named by --ignore")
-    tree.ignore(filter(_PREDICTIONS.search, tree.files), "predictions, not labels")
+    for reason, named_so in _NO_DATA.items():
+        tree.ignore(filter(named_so.search, tree.files), reason)
     photos, mask_pictures = photos_and_masks(tree)
     return SourceContext(tree, ImageFinder(photos), size_of, mask_pictures, **given)
 
@@ -65,7 +72,7 @@ def discover(source: SourceContext, annotations: SpillDict[list[Annotation]], al
     elif labels.unused:
         raise LeafdataError(
             f"{root}: none of its labels, such as those in {labels.unused[0].path}, belongs to one of its photos, "
-            f"such as {source.finder.images[0]}. Pass the folder that holds both."
+            f"such as {source.finder.images[0]}. They are paired by name, within the folder that you pass."
         )
     elif not all_backgrounds:
         for path in sorted(source.consulted):

@@ -29,19 +29,22 @@ _FAULTS = (UnreadableFileError, RecursionError, *MALFORMED)
 
 def annotations_in(source: SourceContext) -> Iterator[Annotation]:
     """Of the versions of one image's labels that agree, the earliest here is kept."""
-    yield from _documents(source, ".xml", _xml, registry.XML)
-    yield from _documents(source, ".json", _json, registry.JSON)
+    # Label Studio sends a storage each answer under its bare number.
+    numbered = [path for path in source.files("") if posixpath.basename(path).isdecimal()]
+    answers = [path for path in numbered if source.tree.start(path).lstrip().startswith("{")]
+    yield from _documents(source, source.files(".xml"), _xml, registry.XML)
+    yield from _documents(source, source.files(".json") + answers, _json, registry.JSON)
     yield from _texts(source)
     yield from _tables(source)
 
 
 def _documents[Document](
     source: SourceContext,
-    suffix: str,
+    paths: list[str],
     parse: Callable[[SourceTree, str], Document],
     formats: Sequence[Format[Document, Document]],
 ) -> Iterator[Annotation]:
-    for path in source.files(suffix):
+    for path in paths:
         try:
             document = parse(source.tree, path)
             if known := next((each for each in formats if each.recognises(document)), None):
@@ -133,9 +136,20 @@ def _tables(source: SourceContext) -> Iterator[Annotation]:
 def _table_file(source: SourceContext, path: str) -> Iterator[Annotation]:
     data, is_workbook = source.tree.read(path, limits.DATASET_FILE_BYTES), suffix_of(path) in WORKBOOK_SUFFIXES
     # Other tables are none of our business, whatever their encoding.
-    for table in tables_in(data if is_workbook else glance(data), columns.is_header):
-        if known := next((each for each in registry.TABLES if each.recognises(table)), None):
+    wanted = columns.key_of(source.class_column or "")
+
+    def has_wanted(names: list[str]) -> bool:
+        return bool(wanted) and wanted in columns.columns_of(names)
+
+    def is_header(names: list[str]) -> bool:
+        return columns.is_header(names) or has_wanted(names)
+
+    for table in tables_in(data if is_workbook else glance(data), is_header):
+        is_named = has_wanted(table.header) and not columns.drawn_column(table)
+        if known := next(
+            (each for each in registry.TABLES if each.recognises(table)), registry.TABLES[-1] if is_named else None
+        ):
             source.consulted.add(path)
             text = "" if is_workbook else decode(data, source.tree.encoding, source.tree.root / path)
-            for whole in [table] if is_workbook else tables_in(text, columns.is_header):
+            for whole in [table] if is_workbook else tables_in(text, is_header):
                 yield from known.read(source, path, whole)

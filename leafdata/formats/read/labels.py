@@ -92,6 +92,7 @@ class Labels:
         if len(stored := self.all_of(image)) == 1 and not stored[0].whole_photo:
             return PhotoLabels(stored, [], [])
         # Where others have boxes, a photo with nothing but a tag is a background.
+        tags = [each for each in stored if each.whole_photo and _set_of(each) not in self._metadata]
         stored = [
             replace(each, shapes=[], whole_photo=False) if each.whole_photo and self._drawn.get(_set_of(each)) else each
             for each in stored
@@ -99,18 +100,23 @@ class Labels:
         drawn = [each for each in stored if not each.whole_photo]
         classes = [each for each in stored if each.whole_photo and _set_of(each) not in self._metadata]
         versions: list[list[Annotation]] = []
-        for each in sorted(drawn or classes, key=lambda each: (each.yields, bool(each.faults))):
+        for each in sorted(
+            drawn or classes, key=lambda each: (each.yields, bool(each.faults), _by_ids(self._keys.get(_set_of(each))))
+        ):
             if (fitting := next((version for version in versions if self._adds_to(version, each)), None)) is None:
                 versions.append(fitting := [])
             fitting.append(each)
-        return PhotoLabels(versions[0] if versions else [], versions[1:], classes if drawn else [])
+        return PhotoLabels(versions[0] if versions else [], versions[1:], tags if drawn else [])
 
     def _adds_to(self, version: list[Annotation], annotation: Annotation) -> bool:
         """Whether its set has only classes that those of the version have nowhere."""
         own, others = _set_of(annotation), [_set_of(each) for each in version]
         keys, theirs = self._keys.get(own, set()), [self._keys.get(each, set()) for each in others]
         return (
-            own not in others and bool(keys or annotation.faults) and all(each and not each & keys for each in theirs)
+            own not in others
+            and not _by_ids(keys)
+            and bool(keys or annotation.faults)
+            and all(each and not each & keys for each in theirs)
         )
 
     def account_for(self, labels: PhotoLabels) -> None:
@@ -123,6 +129,11 @@ class Labels:
     def _leave_unused(self, annotation: Annotation, outcome: Outcome, reason: str) -> None:
         self.fates.setdefault(annotation.file, (outcome, reason))
         self.unused.append(Entry(annotation.file, "boxes", outcome, reason, annotation.wanted, annotation.boxes_seen))
+
+
+def _by_ids(keys: set[str] | None) -> bool:
+    """Bare ids beside names are the same classes over again."""
+    return bool(keys) and all(map(str.isdecimal, keys or ()))
 
 
 def _set_of(annotation: Annotation) -> _Set:

@@ -37,6 +37,7 @@ class Format[Shown, Given](Protocol):
 
 XML: list[Format[_Element, _Element]] = [voc, cvat]
 JSON: list[Format[Any, Any]] = [coco, labelme, label_studio, createml, via]
+# The last also takes any table that has the user's --class-column.
 TABLES: list[Format[Table, Table]] = [leafdata_csv, via_csv, label_studio_csv, box_table, class_table]
 # These are given a folder, and its files. The last also takes any other text that is named after a photo.
 TEXT: list[Format[str, list[TextFile]]] = [dota, yolo]

@@ -27,12 +27,21 @@ class _TruthFinder(ImageFinder):
     def __init__(self, ids: TruthIds) -> None:
         super().__init__([])
         self._ids = ids
+        self._numbered = {str(number): at for at, number in enumerate(ids.images.get("coco_id", ()))}
 
     def for_label_file(self, label_file: str, stated_name: str = "") -> list[str]:
         return self.for_name(posixpath.splitext(label_file)[0], "") or self.for_name(stated_name, "")
 
     def for_name(self, stated_name: str, label_file: str) -> list[str]:
-        return [] if not stated_name or (at := self._ids.position_of(stated_name)) is None else [str(at)]
+        """A table's `image_id` may be the truth's COCO id, or a file's name."""
+        named = self._ids.position_of(stated_name) if stated_name else None
+        found = {named, self._numbered.get(stated_name) if label_file else None} - {None}
+        if len(found) > 1:
+            raise LeafdataError(
+                f"{label_file}: image {stated_name} is the id of one photo in the truth, and the name of another. "
+                "Give the names with their suffix."
+            )
+        return [str(at) for at in found]
 
 
 def read_scored_labels(path: Path, ids: TruthIds, encoding: str | None) -> pd.DataFrame:
@@ -89,5 +98,9 @@ def _classes(table: pd.DataFrame, ids: TruthIds, path: Path) -> pd.Series[str]:
     if "" in given:
         raise LeafdataError(f"{path} does not say what class its boxes are, and the truth has several.")
     if given and all(map(str.isdecimal, given)) and not known.issuperset(given):
+        if path.is_file() and "category_id" in lone_file(path, None).start(path.name).partition("\n")[0]:
+            known_ids = {str(number): name for number, name in ids.categories.items()}
+            if known_ids.keys() >= set(given):
+                return table["class"].map(known_ids)
         raise LeafdataError(f"{path} gives classes by id. Give their names in order, from id 0: --classes first,second")
     return table["class"].map(dict(zip(given, ids.classes_named(given, path), strict=True)))

@@ -24,11 +24,12 @@ def name_shapes(source: SourceContext, labels: Labels) -> None:
         or any(shape.label for each in labels.all_of(image) if not each.whole_photo for shape in each.shapes)
         for image, files in labels.unnamed.items()
     )
+    is_a_hint = any(class_key(hint) in known for files in labels.unnamed.values() for hint in files)
     for image, files in labels.unnamed.items():
         of_photo = {shape.label for each in labels.all_of(image) if each.whole_photo for shape in each.shapes}
         names = {
             hint: known.get(class_key(hint))
-            or (sole if listing.origin == "--classes" else "")
+            or (sole if listing.origin == "--classes" and not (hints_are_classes and is_a_hint) else "")
             or (hint if hints_are_classes else "")
             or sole
             or (min(of_photo) if len(of_photo) == 1 else "")
@@ -44,5 +45,6 @@ def _no_class(source: SourceContext, labels: Labels, file: str) -> LeafdataError
     names = sorted({hint or class_of(image) for image, files in labels.unnamed.items() for hint in files} - {""})
     by_path = f' If {listed(names)} are the classes, pass --classes "{",".join(names)}".' if 1 < len(names) < 30 else ""
     return LeafdataError(
-        f"{source.tree.root / file} does not say what class it marks. Name it, as in --classes lesion.{by_path}"
+        f"{source.tree.root / file} does not say what class it marks. Name it, as in --classes lesion.{by_path} "
+        "If it is no file of labels, pass it to --ignore."
     )

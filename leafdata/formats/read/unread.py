@@ -8,12 +8,13 @@ from itertools import islice
 from leafdata.core import limits
 from leafdata.core.errors import LeafdataError
 from leafdata.core.tables import WORKBOOK_SUFFIXES, tables_in
+from leafdata.core.words import listed
 from leafdata.formats.class_folders import class_of
 from leafdata.formats.source import columns
 from leafdata.formats.source.class_lists import is_class_list
 from leafdata.formats.source.context import SourceContext
 from leafdata.formats.source.files import UnreadableFileError, glance
-from leafdata.formats.source.paths import IMAGE_SUFFIXES, suffix_of
+from leafdata.formats.source.paths import IMAGE_SUFFIXES, own_words, part_of, stem_of, suffix_of
 
 _STRUCTURED = {".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".yaml", ".yml"}
 _LINES = {".txt", ".csv", ".tsv", ".lst", ".manifest"}
@@ -33,7 +34,7 @@ _DRAWN = re.compile(
     regions | annotations | rle | bitmap | geometry ) (?: ["']?\s*:\s*[-\[{\d] | [\s>] )""",
     re.MULTILINE,
 )
-_CLASSED = re.compile(r"""(?i)["'<](labels?|class(es|_?name)?|category|disease|diagnosis)(["']\s*:|>)""")
+_CLASSED = re.compile(r"""(?i)["'<]\w{0,20}?(labels?|class(es|_?name)?|category|disease|diagnosis)(["']\s*:|>)""")
 _SUFFIXES = "|".join(suffix[1:] for suffix in IMAGE_SUFFIXES)
 _PHOTO_NAME = re.compile(
     rf"""(?im)(?:^|(?<=["'<>,;\t]))([^"'<>,;\t\r\n]{{1,260}}?\.(?:{_SUFFIXES}))\b(?=(.{{0,80}}))"""
@@ -41,6 +42,7 @@ _PHOTO_NAME = re.compile(
 _KEY_OR_LISTED = re.compile(rf"""(?i)\.({_SUFFIXES})["']?\s*:|:\s*\[\s*"[^"]{{1,260}}\.({_SUFFIXES})\b""")
 _IN_MASK_FOLDER = re.compile(r"(?i)(?:^|/)((?:(?:train|val|valid|test)[ _-])?masks?)/")
 _SAMPLE = 200
+_EXPORT, _AS_TABLE = ". Export them as COCO or YOLO", ". Give them as a CSV file with the columns `file` and `class`"
 
 
 def may_be_labels(source: SourceContext, path: str) -> bool:
@@ -59,8 +61,8 @@ def refuse_unread(source: SourceContext) -> None:
     for path in source.tree.files:
         if path not in source.consulted and path not in photos and (why := _evidence(source, path)):
             raise LeafdataError(
-                f"{source.tree.root / path} looks like labels, since {why}, but is in no format that leafdata reads. "
-                f'Export them as COCO or YOLO. If it is something else, pass --ignore "{_pattern(source, path)}".'
+                f"{source.tree.root / path} looks like labels that leafdata cannot read: {why}. "
+                f'If it is something else, pass --ignore "{_pattern(source, path)}".'
             )
 
 
@@ -82,11 +84,11 @@ def _evidence(source: SourceContext, path: str) -> str:
         # Ultralytics caches each photo as `.npy` beside it.
         own = [photo for photo in _own_photos(source, path) if posixpath.splitext(photo)[0] + ".npy" != path]
         if not source.labelled.issuperset(own):
-            return "it is named after a photo that has none"
+            return f"it is named after a photo that has no others{_EXPORT}"
         is_named_so = suffix in _ALWAYS_LABELS or _NAMED_SO.search(name)
-        return "nothing else labels the photos" if is_named_so and not source.labelled else ""
+        return f"nothing else labels the photos{_EXPORT}" if is_named_so and not source.labelled else ""
     if not source.tree.files[path] and not source.labelled and re.search(r"(?i)annot|label", name):
-        return "it is named so, though it is empty"
+        return "it is empty"
     if suffix in WORKBOOK_SUFFIXES or suffix in (".csv", ".tsv"):
         return "" if path == source.metadata_file else _of_table(source, path)
     if suffix in _STRUCTURED:
@@ -108,38 +110,59 @@ def _of_document(source: SourceContext, path: str, text: str) -> str:
         return ""
     photos = _own_photos(source, path) or [photo for photo, _ in _named_photos(source, path, text)]
     if is_drawn and (photos or (_NAMED_SO.search(path) and suffix_of(path) not in (".yaml", ".yml"))):
-        return "it holds shapes"
-    return "" if source.labelled.issuperset(photos) else "it gives classes to photos that have none"
+        return f"it holds shapes{_EXPORT}"
+    return "" if source.labelled.issuperset(photos) else f"it gives photos their classes{_AS_TABLE}"
 
 
 def _of_table(source: SourceContext, path: str) -> str:
+    if not source.labelled.issuperset(_own_photos(source, path)):
+        return "it is named after a photo that has no others. Call its columns xmin, ymin, xmax, ymax and class"
     with suppress(UnreadableFileError, ValueError):
-        data = source.tree.read(path, limits.DATASET_FILE_BYTES)
-        for table in tables_in(data if suffix_of(path) in WORKBOOK_SUFFIXES else glance(data), columns.is_header):
+        data, is_workbook = source.tree.read(path, limits.DATASET_FILE_BYTES), suffix_of(path) in WORKBOOK_SUFFIXES
+        for table in tables_in(data if is_workbook else glance(data), columns.is_header):
             found, photo = columns.columns_of(table.header), columns.photo_column(table)
-            if photo is not None and (drawn := [found[key] for key in found if columns.DRAWN.fullmatch(key)]):
-                return f"it has a column {drawn[0]}"
-            if photo is None or not _NAMED_SO.search(posixpath.basename(path)):
-                return ""
+            if photo is not None and (drawn := columns.drawn_column(table)):
+                return f"it has a column {drawn}. Call those of a box xmin, ymin, xmax and ymax"
             others = [
                 name for key, name in found.items() if name != photo and key not in (*columns.PART, *columns.PHOTO)
             ]
-            rows = [(row[photo], [row[name] for name in others]) for row in columns.first_rows(table)]
-            said = [(each, rest) for name, rest in rows for each in source.finder.for_name(name, path)[:1]]
-            if any(not _tells_more(source, [(each, rest[at]) for each, rest in said]) for at in range(len(others))):
+            if photo is None or not others or not _NAMED_SO.search(posixpath.basename(path)):
                 return ""
-            return "it tells of photos that have none, in no column called `class`" if others else ""
-        return _of_lines(source, path, glance(data)) if suffix_of(path) not in WORKBOOK_SUFFIXES else ""
+            said = [
+                (each, row)
+                for row in columns.first_rows(table)
+                for each in source.finder.for_name(row[photo], path)[:1]
+            ]
+            if all(_tells_more(source, [(each, row[name]) for each, row in said]) for name in others):
+                return f"the classes may be in {listed(others)}. Name their column with --class-column"
+            return ""
+        return "" if is_workbook else _of_lines(source, path, glance(data))
     return ""
 
 
 def _of_lines(source: SourceContext, path: str, text: str) -> str:
     said = [(photo, rest.strip(" \t\r,;\"'")) for photo, rest in _named_photos(source, path, text)]
-    has_boxes = re.search(r"(?m)^\s*(-?[\d.]+[ ,]+){3}[\d.]+", text) and _NAMED_SO.search(path)
-    if has_boxes and (said or not source.labelled) and not source.labelled.issuperset(source.finder.images):
-        return "it holds rows of numbers"
-    is_a_list = len(said) >= min(_SAMPLE, len(text.splitlines())) / 2 and all(rest for _, rest in said)
-    return "it tells of photos that have none, under no header" if is_a_list and _tells_more(source, said) else ""
+    if source.labelled.issuperset([photo for photo, _ in said] or source.finder.images):
+        return ""
+    has_rows = re.search(r"(?m)^\s*(-?[\d.]+[ ,]+){3}[\d.]+", text) and _NAMED_SO.search(path)
+    if (has_rows and (said or not source.labelled)) or (
+        said[1:] and all(re.match(r"([\d.]+[ ,;]+){3}\d", rest) for _, rest in said[:2])
+    ):
+        return f"it holds rows of numbers{_EXPORT}"
+    if not said or len(said) < min(_SAMPLE, len(text.splitlines())) / 2:
+        return ""
+    if not any(rest for _, rest in said):  # some photos, in a list that may be named after their class
+        name = own_words(stem_of(path))
+        is_one_of_several = len(text.split()) < len(source.finder.images) and name and not part_of(stem_of(path))
+        is_of_a_class = is_one_of_several and not source.labelled and len({class_of(photo) for photo, _ in said}) > 1
+        return f"it may list the photos of a class{_AS_TABLE}" if is_of_a_class else ""
+    # Sizes and checksums differ from photo to photo, and classes do not.
+    cells = zip(*(re.split(r"[,;\t]", rest) for _, rest in said), strict=False)
+    repeats = any(len(set(column)) <= len(said) / 2 + 1 for column in cells)
+    how = "name their column with --class-column" if suffix_of(path) == ".csv" else "give them as a CSV file"
+    return (
+        f"it says something of each photo. If those are classes, {how}" if repeats and _tells_more(source, said) else ""
+    )
 
 
 def _tells_more(source: SourceContext, said: list[tuple[str, str]]) -> bool:

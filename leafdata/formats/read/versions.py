@@ -13,6 +13,7 @@ from leafdata.formats.source.annotations import Annotation, Shape
 
 # Tools round to whole pixels, and some count from 1.
 _PIXELS_APART, _SHARE_APART = 2, 0.03
+_SHARE_REDRAWN = 0.2  # boxes this near mark the same objects
 
 
 class ConflictError(ValueError):
@@ -29,17 +30,20 @@ def agreed(labels: PhotoLabels, fit: Callable[[Annotation], Fitted], drawn_keys:
         if (
             part.shapes
             and not first.whole_photo
-            and any(_same(part.shapes, other.shapes, False) for other in parts[:at])
+            and any(_same(part.shapes, other.shapes, False, _SHARE_REDRAWN) for other in parts[:at])
         ):
             raise _conflict(first, annotation)  # the same boxes under other names
     for version in labels.versions:
-        if not any(each.yields or each.faults for each in version):
+        if not any((each.yields and not first.yields) or each.faults for each in version):
             theirs = [shape for each in version for shape in fit(_without_marks(each, ())).shapes]
-            if not _same(shapes, theirs, True):
+            by_ids = [all(shape.label.isdecimal() for shape in each) for each in (shapes, theirs)]
+            if not _same(shapes, theirs, by_class=by_ids[0] == by_ids[1]):
                 raise _conflict(first, version[0])
     boxed = {class_key(shape.label) for shape in shapes}
     for each in labels.classes:
         if any((key := class_key(shape.label)) in drawn_keys and key not in boxed for shape in each.shapes):
+            if each.file == first.file:
+                raise ValueError(f"{first.file}: it tags the image {each.shapes[0].label}, and gives no box of that")
             raise _conflict(first, each)
     return Fitted(shapes, max(part.remark for part in parts), sum((part.repairs for part in parts), Counter()))
 
@@ -62,7 +66,7 @@ def _without_marks(annotation: Annotation, drawn_keys: Collection[str]) -> Annot
     return replace(annotation, shapes=boxes)
 
 
-def _same(ours: list[Shape], theirs: list[Shape], by_class: bool) -> bool:
+def _same(ours: list[Shape], theirs: list[Shape], by_class: bool, share: float = _SHARE_APART) -> bool:
     """In any order. Crowds do not count, since most formats cannot hold one."""
     ours, theirs = ([shape for shape in each if not shape.crowd] for each in (ours, theirs))
     if len(ours) != len(theirs) or not ours:
@@ -70,7 +74,7 @@ def _same(ours: list[Shape], theirs: list[Shape], by_class: bool) -> bool:
     boxes, keys = np.array([shape.box for shape in theirs]), np.array([class_key(shape.label) for shape in theirs])
     for shape in ours:
         x1, y1, x2, y2 = shape.box
-        gaps = (abs(boxes - shape.box) / (_PIXELS_APART + _SHARE_APART * np.array([x2 - x1, y2 - y1] * 2))).max(1)
+        gaps = (abs(boxes - shape.box) / (_PIXELS_APART + share * np.array([x2 - x1, y2 - y1] * 2))).max(1)
         gaps[by_class & (keys != class_key(shape.label))] = np.inf
         if gaps.min() > 1:
             return False

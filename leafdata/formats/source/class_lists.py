@@ -4,7 +4,7 @@ import functools
 import json
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,11 +23,12 @@ from leafdata.formats.source.files import SourceTree
 PLAIN_LIST = re.compile(r"(^|/)(_?classes\.txt|labels\.txt|[^/]*\.(names|labels))$", re.IGNORECASE)
 _ANY_LIST = re.compile(rf"{PLAIN_LIST.pattern}|(^|/)notes\.json$|\.ya?ml$", re.IGNORECASE)
 _OTHER_LIST = re.compile(
-    r"(class(es|[ _-]?(names|dict))|categories|label[ _-]?(colou?rs|names)|(label|class)[^/]*map|id2label)"
+    r"(class(es|[ _-]?(names|dict))|categories|label[ _-]?(colou?rs|names)|(label|class|mask)[^/]*map|id2label)"
     r"\.(txt|csv|json|pbtxt)$",
     re.IGNORECASE,
 )
 _COLOURED_LINE = re.compile(r"(?m)^(?!#)([^:\n]+): *(\d{1,3}), *(\d{1,3}), *(\d{1,3})")
+_COLOUR_FIRST = re.compile(r"(?m)^(\d{1,3})[ \t]+(\d{1,3})[ \t]+(\d{1,3})[ \t]+(\S.*)")
 _PBTXT_ITEM = re.compile(r"""item\s*\{(?=[^}]*\bid:\s*(\d+))(?=[^}]*\bname:\s*['"]([^'"]*))""")
 
 
@@ -85,22 +86,22 @@ class ClassLists:
         if not lists and (given := self.given or self.spare):
             self.used_given = True
             return ClassList("--classes", _numbered(given))
-        above = [path for path in lists if f"{folder}/".startswith(posixpath.join(posixpath.dirname(path), ""))]
-        depth = max((path.count("/") for path in above), default=0)
-        rivals = [path for path in above if path.count("/") == depth] or list(lists)
-        self._consulted.update(rivals)
-        return _agreed([lists[path] for path in rivals], self._tree.root)
+        while folder and folder not in lists:
+            folder = posixpath.dirname(folder)
+        rivals = lists.get(folder) or [each for own in lists.values() for each in own]
+        self._consulted.update(each.origin for each in rivals)
+        return _agreed(rivals, self._tree.root)
 
     @functools.cached_property
-    def _yolo_lists(self) -> dict[str, ClassList]:
+    def _yolo_lists(self) -> dict[str, list[ClassList]]:
         """Read only when needed, since other formats' sources may hold any text files."""
         found = (
             _yolo_list(path, self._text(path), self._tree.root) for path in filter(_ANY_LIST.search, self._tree.files)
         )
-        return {each.origin: each for each in found if each}
+        return _by_folder(filter(None, found))
 
     @functools.cached_property
-    def _other_lists(self) -> dict[str, ClassList]:
+    def _other_lists(self) -> dict[str, list[ClassList]]:
         found = {}
         for path in filter(_OTHER_LIST.search, self._tree.files):
             try:
@@ -110,10 +111,17 @@ class ClassLists:
                 raise LeafdataError(
                     f"{self._tree.root / path} is not a list of classes: {cause_of(error)}. Mend it, or pass --classes."
                 ) from error
-        return found
+        return _by_folder(found.values())
 
     def _text(self, path: str) -> str:
         return self._tree.vital_text(path, limits.LABEL_FILE_BYTES)
+
+
+def _by_folder(lists: Iterable[ClassList]) -> dict[str, list[ClassList]]:
+    found: dict[str, list[ClassList]] = {}
+    for each in lists:
+        found.setdefault(posixpath.dirname(each.origin), []).append(each)
+    return found
 
 
 def list_beside(folders: Collection[Path], encoding: str | None) -> ClassList:
@@ -192,10 +200,14 @@ def _yaml_names(text: str, path: Path) -> dict[str, str] | None:
 
 
 def _legend(path: str, text: str) -> Iterator[tuple[str, object]]:
-    """The lists of CVAT, Roboflow, LabelMe, TensorFlow and Kaggle, as pairs of an id or a colour and its name."""
+    """Pairs of an id or a colour and its name, as CVAT, Roboflow, the LabelMes, TensorFlow and Kaggle list them."""
     match posixpath.splitext(path)[1].lower():
         case ".json":
-            pairs = given.items() if isinstance(given := json.loads(text), dict) else enumerate(given)
+            given = json.loads(text)
+            pairs = list(given.get("colors", given).items() if isinstance(given, dict) else enumerate(given))
+            yield from (
+                (colour_name(*value), key) for key, value in pairs if isinstance(value, list) and "colors" in given
+            )
             simple = [(str(key), value) for key, value in pairs if isinstance(value, str | int)]
             yield from (
                 (str(int(a)), b) if a.isdecimal() else (str(int(b)), a)
@@ -209,6 +221,8 @@ def _legend(path: str, text: str) -> Iterator[tuple[str, object]]:
         case _ if coloured := _COLOURED_LINE.findall("\n".join(text.splitlines())):
             for number, (name, *colour) in enumerate(coloured):
                 yield from ((str(number), name), (colour_name(*map(int, colour)), name))
+        case _ if coloured := _COLOUR_FIRST.findall("\n".join(text.splitlines())):
+            yield from ((colour_name(*map(int, colour)), name) for *colour, name in coloured)
         case _:
             yield from _numbered([line.strip() for line in text.strip().splitlines()]).items()
 

@@ -28,6 +28,7 @@ class SourceContext:
         size_of: The width and height of a photo, if they can be found.
         masks: The pictures that are labels, and no photos.
         box_format: What the user says of four numbers whose table does not name them.
+        class_column: The column or attribute that the user says holds the classes.
         metadata_file: The file that the user gave as metadata, if it lies in the source.
         are_predictions: Whether a model's boxes are wanted, of a file that holds people's as well.
         consulted: The files that have been read, as labels or as lists such as `classes.txt`.
@@ -43,6 +44,7 @@ class SourceContext:
     given_classes: list[str] | None = None
     spare_classes: list[str] | None = None
     box_format: BoxFormat | None = None
+    class_column: str | None = None
     metadata_file: str = ""
     are_predictions: bool = False
     consulted: set[str] = field(default_factory=set)

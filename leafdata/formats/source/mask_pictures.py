@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,10 +121,27 @@ def is_crisp(flat: NDArray[np.integer]) -> bool:
     return len(np.unique(flat.ravel()[starts])) <= _FEW_VALUES or bool(np.mean(np.diff(starts) == 1) < 0.25)
 
 
+def has_soft_edges(values: NDArray[np.generic], flat: NDArray[np.integer]) -> bool:
+    """Whether some shade occurs only on slopes between a darker and a brighter one, as resizing leaves them."""
+    if values.dtype != np.uint8 or len(np.unique(flat.ravel()[run_starts(flat)])) < 3:
+        return False
+    if (level := _brightness(values)).max() < 100:
+        return False
+    import cv2
+
+    around = np.ones((5, 5), np.uint8)
+    on_slopes = level[(cv2.erode(level, around) < level) & (level < cv2.dilate(level, around))]
+    sloping, everywhere = np.bincount(on_slopes, minlength=256), np.bincount(level.ravel(), minlength=256)
+    return bool((sloping > 0.8 * everywhere)[16:].any())
+
+
+def _brightness(values: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(functools.reduce(np.maximum, np.moveaxis(np.atleast_3d(values)[..., :3], 2, 0)))
+
+
 def two_levels(values: NDArray[np.generic]) -> NDArray[np.bool_] | None:
     """The bright part of a mask that JPEG or resizing has blurred. None unless it is one colour on black."""
-    bands = np.atleast_3d(values)[..., :3]
-    level = functools.reduce(np.maximum, np.moveaxis(bands, 2, 0))
+    bands, level = np.atleast_3d(values)[..., :3], _brightness(values)
     bright: NDArray[np.bool_] = level > max(float(level.max()) / 2, 40)
     if not bright.any():
         return bright

@@ -64,6 +64,7 @@ def classes_of(
     }
     names = [name for key, name in listing.names.items() if key.isdecimal() and not is_backdrop(name)]
     is_stated = bool(legend) or any(key[0] == "#" for key in listing.names)
+    from_one = False
     if not legend:
         from_one = not is_stated and "0" in listing.names and not any(map(is_backdrop, listing.names.values()))
         legend = {str(int(key) + 1) if from_one else key: name for key, name in listing.names.items()}
@@ -86,7 +87,16 @@ def classes_of(
     if not is_stated and (
         len(names) == 1 or (each_has_one and (any(colours) or not all(said[value] for value in found)))
     ):
-        return dict.fromkeys(found, ""), backdrop
+        return dict.fromkeys(found, names[0] if len(names) == 1 and not from_one and not any(colours) else ""), backdrop
+    if (
+        from_one
+        and listing.origin != "--classes"
+        and 0 < max((value.number for value in found), default=0) < len(names)
+    ):
+        raise LeafdataError(
+            f"{source.tree.root / listing.origin}: its first name, {names[0]}, could be the masks' value 0 or their "
+            'value 1. Give each value its class, as in --classes "1=rust,2=scab".'
+        )
     if all(said[value] for value in found):
         return {value: said[value] or "" for value in found}, backdrop
     if not is_stated and len(names) == len(found) and all(value.colour[1:3] * 3 == value.colour[1:] for value in found):

@@ -25,11 +25,13 @@ class RowLayout(NamedTuple):
         keypoints: How many numbers the keypoints after a box take.
         tracked: Whether a whole number at the end is a track id.
         score_first: Whether a confidence stands before the box, as the mAP tools and Darknet have it.
+        corners: Whether a box is two corners, as a converter that skipped a step leaves it.
     """
 
     keypoints: int = 0
     tracked: bool = False
     score_first: bool = False
+    corners: bool = False
 
 
 class UnknownColumnError(Exception):
@@ -47,16 +49,18 @@ def _stated_keypoints(yaml_texts: Iterable[str]) -> int:
 
 def layout_of(texts: Iterable[str], yaml_texts: Iterable[str]) -> RowLayout:
     lines = (line.split() for text in texts for line in text.splitlines())
-    rows, has_plain_boxes = [], False
+    rows, plain = list[tuple[float, ...]](), list[tuple[float, ...]]()
     for words in islice(filter(None, lines), _SAMPLE):
-        has_plain_boxes |= len(words) == 5
-        with suppress(ValueError):
-            rows += [numbers(words[1:])] if len(words) > 5 else []
+        if len(words) > 5 or (len(words) == 5 and len(plain) < _SAMPLE / 10):
+            with suppress(ValueError):
+                (rows if len(words) > 5 else plain).append(numbers(words[1:]))
     if not rows:
-        return RowLayout()
+        table = np.unique(np.reshape(plain, (-1, 4)), axis=0)
+        are_corners = len(table) >= _ENOUGH_ROWS and (table[:, 2:] > table[:, :2]).all() and table.max() <= 1.01
+        return RowLayout(corners=bool(are_corners and _inside(table).mean() < 0.7))
     tracked = any(row[-1].is_integer() and row[-1] > 1 and max(row[:-1]) <= _LARGEST_SHARE for row in rows)
     tracked |= all(len(row) == 6 and row[-1] in (0, 1) for row in rows) and len(set(rows)) > 1
-    if (keypoints := _stated_keypoints(yaml_texts)) or has_plain_boxes or len(set(map(len, rows))) > 1:
+    if (keypoints := _stated_keypoints(yaml_texts)) or plain or len(set(map(len, rows))) > 1:
         return RowLayout(keypoints, tracked)
     table = np.unique(np.array(rows), axis=0)
     score_first = table.shape[1] == 5 and _inside(table[:, 1:]).all() and _inside(table).mean() < 0.7
@@ -97,7 +101,8 @@ def parse_row(words: Sequence[str], layout: RowLayout, where: str = "") -> Shape
         values, score = _without_extras(values, layout)
     if len(values) == 4:
         x, y, width, height = values
-        return Shape(label, boxes.from_centre(x=x, y=y, width=width, height=height), where, score=score)
+        box = (x, y, width, height) if layout.corners else boxes.from_centre(x=x, y=y, width=width, height=height)
+        return Shape(label, box, where, score=score)
     if len(values) < 6:
         raise ValueError(f"{len(words) - 1} numbers after the class are neither a box nor a polygon")
     return Shape(label, boxes.around(tuple(values)), where, tuple(values), score=score)

@@ -80,7 +80,7 @@ def _curation(origin: Origin, account: ImageCounts | None) -> Iterator[str]:
         reasons = listed((f"{number:,} ({reason})" for reason, number in unused.items()), 20)
         yield f"Of {counted(account.images, 'image')}, these were not used: {reasons}."
     if account.derived:
-        yield f"For {counted(account.derived, 'photo')} with a class and no boxes, never scored, a leaf box was derived."
+        yield f"For {counted(account.derived, 'photo')} without boxes, never scored, a leaf box was derived."
 
 
 def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:

@@ -26,6 +26,25 @@ SAID = {
     "own ids": {
         "said.json": coco({"b.jpg": [SCAB], "a.jpg": [("Rust", *RUST[1:])]}, ("scab", "mildew", "Rust"), score=0.9)
     },
+    "SAHI": {
+        "said.json": [
+            {
+                "image_id": n,
+                "file_name": name,
+                "category_id": 2 - n,
+                "category_name": label,
+                "bbox": [x, y, r - x, b - y],
+                "score": 0.9,
+            }
+            for n, (name, ((label, x, y, r, b),)) in enumerate(TRUTH.items())
+        ]
+    },
+    "turned": {
+        "said.json": [
+            {"image_id": name[0], "category_id": n, "poly": [x, y, r, y, r, b, x, b], "score": 0.9}
+            for n, (name, ((_, x, y, r, b),)) in enumerate(TRUTH.items(), 1)
+        ]
+    },
     "smaller copies": {"said.json": HALVED},
     "classes.txt": {f"said/{name}": text for name, text in (SWAPPED | {"classes.txt": "scab\nrust"}).items()},
     "data.yaml": {f"said/labels/{name}": text for name, text in SWAPPED.items()}
@@ -103,3 +122,11 @@ def test_a_fault_is_an_error_and_never_a_zero(rows, message):
     write(".", {"truth.json": coco(TRUTH), "said.csv": f"image_id,label,x1,y1,x2,y2,conf\n{rows}"})
     with pytest.raises(LeafdataError, match=rf"said\.csv.*{message}"):
         leafdata.score("truth.json", "said.csv")
+
+
+def test_a_table_may_use_the_truths_ids_unless_they_are_names_too():
+    rows = "image_id,category_id,x1,y1,x2,y2,score\n1,1,40,30,60,50,.9\n2,2,10,8,30,24,.9"
+    write(".", {"truth.json": coco(TRUTH), "said.csv": rows, "crossed.json": coco({"2.jpg": [RUST], "1.jpg": [SCAB]})})
+    assert leafdata.score("truth.json", "said.csv").map50_95 == 1
+    with pytest.raises(LeafdataError, match="image 1 is the id of one photo in the truth, and the name of another"):
+        leafdata.score("crossed.json", "said.csv")
