@@ -7,7 +7,7 @@ from pathlib import Path
 from leafdata.detectors import code_digest, revisions
 
 FILE = Path(revisions.__file__).with_suffix(".json")
-FAMILIES = ["loop", "ultralytics", "torchvision", "detr", "layouts"]
+FAMILIES = ["loop", "ultralytics", "torchvision", "detr", "layouts", "tiles"]
 NAMES = [
     name for module in (*code_digest.TABLES, *code_digest.REGISTERING) for name in code_digest._module(module).symbols
 ]

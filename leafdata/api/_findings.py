@@ -16,14 +16,13 @@ from leafdata.core.dataset import Dataset, rows
 from leafdata.core.findings import KINDS, found
 from leafdata.core.parallel import in_processes
 from leafdata.core.progress import Progress
-from leafdata.core.recipe import load_recipe
 from leafdata.core.words import counted
 from leafdata.curate import selection
 from leafdata.curate.quality import image_measures, shortcuts
 from leafdata.curate.quality.image_checks import alike_shots, photo_findings, redundant_shots
 from leafdata.curate.quality.label_checks import box_findings, class_findings
 from leafdata.formats.read.ledger import DOUBTFUL
-from leafdata.workspace import view
+from leafdata.workspace import steps, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.image_cache import cache_file, small_file
 from leafdata.workspace.matches import sketch_cache
@@ -43,7 +42,7 @@ def find_faults(
     """
     dataset = view.for_screening(store, database)
     store.require_images(dataset.images)
-    images, step = dataset.images, database.step("check")
+    images = dataset.images
     conflicts = images[images["excluded"] == selection.CONFLICT].sort_values("photo", kind="stable")
     first_boxes = dataset.boxes.drop_duplicates("image_id").set_index("image_id")
     doubtful = database.read("ledger", reason=DOUBTFUL, kind="images").rename(columns={"path": "source_path"})
@@ -55,7 +54,7 @@ def find_faults(
             found(
                 "conflict", pd.DataFrame({"image_id": conflicts.index}), view.classes_of(dataset, conflicts.index), 0
             ),
-            *box_findings(dataset, step.settings["imgsz"] if step else load_recipe().train.imgsz),
+            *box_findings(dataset, steps.check_size(database)),
             found("doubtful-leaf-box", doubtful[["image_id"]].join(first_boxes, on="image_id"), "derived box", 0),
         ],
         ignore_index=True,

@@ -9,6 +9,7 @@ from leafdata.core.errors import UsageError
 from leafdata.core.recipe import Recipe, load_recipe, stated_keys
 from leafdata.core.words import listed
 from leafdata.detectors.part_files import Plugins
+from leafdata.detectors.tiles import tiles_option, without_tiles
 from leafdata.detectors.yolo_spec import every_combination
 from leafdata.study.jobs.models import (
     ModelSpec,
@@ -70,6 +71,7 @@ class StudyOptions:
     ray: str | None = None
     keep_copies: bool = False
     dry_run: bool = False
+    robustness: bool = False
 
     def __post_init__(self) -> None:
         if self.seeds < 1:
@@ -194,7 +196,9 @@ def resolve_recipe(
 def _ablation(variant: str, others: list[str], plugins: Plugins) -> list[str]:
     if not (design := design_of(variant, plugins)):
         raise UsageError(f"--ablate {variant}: name a YOLO and its options, as in yolov8n+se+giou.")
-    rows = every_combination(variant, design)
+    plain, tiles = without_tiles(variant), tiles_option(variant)
+    rows = every_combination(plain, design) if design.options or not tiles else [plain]
+    rows += [row + tiles for row in rows if tiles]
     return [*rows, *(each for each in others if not any(is_called(row, each, plugins) for row in rows))]
 
 

@@ -33,6 +33,7 @@ class OtherData:
         unknown: Its classes that the models lack.
         lacking: The columns of --group-by for which some of its photos have no value.
         unscored: A sentence on any of its photos that no test may hold.
+        own_classes: As it names them.
     """
 
     name: str
@@ -43,6 +44,7 @@ class OtherData:
     set_aside: int
     lacking: list[str]
     unscored: list[str]
+    own_classes: list[str]
 
     def unseen(self, seen: Collection[str]) -> Dataset:
         """What is left to test a model on that has seen the photos with these hashes."""
@@ -83,11 +85,17 @@ class OtherData:
 
 
 def read_other_data(
-    store: Workspace, source: Location, rename: Mapping[str, str], classes: Sequence[str] | None, progress: Progress
+    store: Workspace,
+    source: Location,
+    rename: Mapping[str, str],
+    classes: Sequence[str] | None,
+    progress: Progress,
+    is_alone: bool = True,
 ) -> OtherData:
     """It is ingested and deduplicated in a transaction that is then undone. Only its pictures stay, for the report.
 
-    `classes` are those that the models know; by default the workspace's.
+    `classes` are those that the models know; by default the workspace's. Unless it `is_alone`, a class to
+    `rename` may be another dataset's.
     """
     with store.locked(), taking_in(store) as intake, store.trying() as database:
         classes = tuple(classes or view.load(store, database).classes)
@@ -99,7 +107,7 @@ def read_other_data(
             set_aside = int(((tables.ledger["kind"] == "images") & (tables.ledger["outcome"] == "set aside")).sum())
             intake.admit(database)
         theirs = database.read("classes", source=name).dropna()
-        class_names.require_known(list(rename), theirs["name"].tolist(), "--rename")
+        class_names.require_known(list(rename) if is_alone else [], theirs["name"].tolist(), "--rename")
         for old, new in ((old, new) for old, new in rename.items() if class_key(new) not in known):
             raise LeafdataError(f"--rename {old}={new}: the models know only {listed(classes, 20)}.")
         ours = theirs["name"].map(lambda each: known.get(class_key(class_names.new_name(rename, each) or each)))
@@ -118,7 +126,8 @@ def read_other_data(
         facts = metadata.table(database, dataset.images).reindex(columns=view.dedupe_settings(database)["group_by"])
         lacking = list(facts.columns[facts.isna().any()])
         groups = kin.drop_duplicates("sha256").set_index("sha256")["group"]
-        return OtherData(name, dataset, groups, _cuts(database, kin), unknown, set_aside, lacking, unscored)
+        cuts = _cuts(database, kin)
+        return OtherData(name, dataset, groups, cuts, unknown, set_aside, lacking, unscored, theirs["name"].tolist())
 
 
 def _cuts(database: Database, images: pd.DataFrame) -> pd.DataFrame:

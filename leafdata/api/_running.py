@@ -14,10 +14,12 @@ from leafdata.core.words import counted, listed
 from leafdata.detectors.devices import Device, choose_devices, if_a_card_is_idle
 from leafdata.study import tuning
 from leafdata.study.analysis import costs
+from leafdata.study.analysis.robustness import measure_robustness
 from leafdata.study.jobs import external, ray_backend
 from leafdata.study.jobs.local import LocalBackend
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.runner import Backend, run_jobs
+from leafdata.study.jobs.staging import to_learn
 from leafdata.study.record import Command, Study, chosen_late, save_study
 from leafdata.workspace.image_cache import at_size
 from leafdata.workspace.store import Workspace
@@ -60,6 +62,9 @@ def run_study(
         "on": on,
         "chosen_late": chosen_late(store.runs, recipe, jobs),
     }
+    if options.robustness:
+        device = devices[0] if devices else None
+        fields["robustness"] = measure_robustness(jobs, failures, store.runs, store.cache, device, progress)
     return plan, save_study(store.runs, jobs, failures, planned.remarks, **fields, **facts)
 
 
@@ -70,6 +75,13 @@ def _finish(store: Workspace, backend: Backend | None, progress: Progress, jobs:
     for parts in {job.fold: job.parts for job in pending}.values():
         for part in parts.values():
             at_size(part, pending[0].spec.settings.imgsz, store.cache, progress)
+    for job in {(job.fold, job.spec.tile): job for job in pending if not job.folder.receipt.exists()}.values():
+        if job.spec.tile:  # here, so that jobs which start together do not each cut them
+            pictures, _ = (len(to_learn(job, part, store.cache, progress).images) for part in ("train", "val"))
+            photos = counted(len(job.parts["train"].images), "picture")
+            progress.say(
+                f"{job.title} learns from {photos} and {pictures - len(job.parts['train'].images):,} tiles of them."
+            )
     with importing(costs.needed_modules(pending)):
         return run_jobs(pending, backend, store.cache, progress)
 

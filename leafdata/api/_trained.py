@@ -1,19 +1,22 @@
 """Finds a trained model in a workspace, and the photos that a user names for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leafdata.core import images
+from leafdata.core import images, video
+from leafdata.core.boxes import Floats
 from leafdata.core.errors import LeafdataError
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import Progress
 from leafdata.core.words import listed
+from leafdata.detectors import tiles
 from leafdata.detectors.base import Detector, Predictor
 from leafdata.detectors.builtin import NetworkDetector
 from leafdata.detectors.kept_code import as_trained
+from leafdata.detectors.predict import predict_files
 from leafdata.formats.source.files import SourceTree
 from leafdata.formats.source.mask_pictures import photos_and_masks
 from leafdata.metrics.matching import detection_cap
@@ -25,6 +28,7 @@ from leafdata.workspace.lookup import as_names
 from leafdata.workspace.store import Location, Workspace
 
 if TYPE_CHECKING:
+    from leafdata.detectors.networks.base import Network
     from leafdata.detectors.networks.inference import NetworkPredictor
 
 
@@ -44,16 +48,44 @@ class Trained:
 
     @cached_property
     def threshold(self) -> float:
-        """The confidence with the best mean F1 on val."""
-        return StoredPredictions(self.study, self.job).threshold()
+        """The confidence with the best mean F1 on val. A final model has its study's."""
+        final = self.study.record.final
+        return final.threshold if final else StoredPredictions(self.study, self.job).threshold()
+
+    @property
+    def tile(self) -> int:
+        return tiles.tile_size(self.job.detector or self.job.model, self.study.record.recipe.train.imgsz)
+
+    def committee(self) -> list[Trained]:
+        """The same model from each fold and seed of its study, or of the one that a final model follows."""
+        final, study = self.study.record.final, self.study
+        if final:
+            study = next((each for each in stored_studies(study.runs) if each.name == final.study), study)
+        return [Trained(study, job, []) for job in study.record.jobs if job.model == self.job.model and not job.failure]
 
     def predictor(self, device: str) -> Predictor:
-        return self._detector().load(*self._stored(device))
+        """With tiles, it takes photos at their full size."""
+        *_, most_boxes = stored = self._stored(device)
+        plain, train = self._detector().load(*stored), self.study.record.recipe.train
+        return tiles.tiled(plain, self.tile, train.imgsz, train.batch, most_boxes) if self.tile else plain
+
+    def on_files(self, predictor: Predictor, paths: Sequence[Path]) -> Iterator[tuple[Floats, tuple[int, int]]]:
+        record = self.study.record
+        return predict_files(predictor, paths, record.recipe.train, len(record.classes), at_full_size=self.tile > 0)
+
+    def as_trained(self) -> Network:
+        """With its layers not yet fused."""
+        from leafdata.detectors.networks import factory
+
+        return factory.load(self.study.folder(self.job).model, self._network_detector().parts).eval()
 
     def network(self, device: str) -> NetworkPredictor:
+        return self._network_detector().load(*self._stored(device))
+
+    def _network_detector(self) -> NetworkDetector:
         if not isinstance(detector := self._detector(), NetworkDetector):
             raise LeafdataError(f"{self.job.model} is a class of your own, so leafdata cannot look inside it.")
-        return detector.load(*self._stored(device))
+        return detector
 
     def _detector(self) -> Detector:
         record, model = self.study.record, self.job.model
@@ -85,6 +117,25 @@ def find_trained(store: Workspace, model: str | None, fold: int | None) -> Train
     if study.has_own_loop(job) and job.model not in study.record.code:
         notes.append(f"This run is older than leafdata's record of code, so {job.model} is run as its code now stands.")
     return Trained(study, job, notes)
+
+
+def readable_media(places: Location | Sequence[Location]) -> tuple[list[Path], list[video.Video], list[str]]:
+    """As `readable_photos`, with the videos that are named, or that lie in a folder without photos."""
+    films, others = list[Path](), list[Path]()
+    for place in map(Path, as_names(places)):
+        tree = SourceTree(place, None) if place.is_dir() else None
+        inside = [place] if tree is None else [] if photos_and_masks(tree)[0] else [place / name for name in tree.files]
+        films += (own := [path for path in inside if path.suffix.lower() in video.SUFFIXES and path.exists()])
+        others += [] if own else [place]
+    (paths, unreadable), videos = readable_photos(others) if others or not films else ([], []), []
+    for path in dict.fromkeys(films):
+        try:
+            videos.append(video.Video(path))
+        except LeafdataError as error:
+            unreadable.append(str(error))
+    if not paths and not videos:
+        raise LeafdataError(f"{unreadable[0]}.")
+    return paths, videos, unreadable
 
 
 def readable_photos(places: Location | Sequence[Location]) -> tuple[list[Path], list[str]]:

@@ -12,6 +12,7 @@ from leafdata.core.findings import KINDS, found
 from leafdata.core.own_files import OwnFiles, page_path
 from leafdata.core.progress import SILENT, Progress
 from leafdata.curate import selection
+from leafdata.curate.quality.label_checks import advice_on_small_boxes
 from leafdata.curate.quality.shortcuts import CUES, Shortcuts
 from leafdata.report.pages.check import check_page
 from leafdata.workspace import steps
@@ -29,6 +30,7 @@ class CheckResult:
         page: The HTML page with the pictures. A dry run has none.
         shortcuts: For each `cue`, the `accuracy` with which it tells the class, that of `chance`, and whether that
             makes a shortcut `found`.
+        advice: What to train with, if many boxes are too small for a usual detector.
     """
 
     images: int
@@ -37,6 +39,7 @@ class CheckResult:
     classes: pd.DataFrame
     page: Path | None
     shortcuts: pd.DataFrame
+    advice: str = ""
 
 
 def check(
@@ -60,6 +63,7 @@ def check(
         if imgsz:
             steps.store_check_size(database, imgsz)
         dataset, findings = find_faults(store, database, progress)
+        imgsz = steps.check_size(database)
         shortcuts = find_shortcuts(store, dataset, progress)
         findings = pd.concat([findings, _as_findings(shortcuts, dataset)], ignore_index=True)
     images = dataset.images
@@ -71,13 +75,13 @@ def check(
     classes = (
         findings[about_class].groupby(["finding", "class", "detail"], sort=False).size().reset_index(name="images")
     )
-    summary = _summary(findings, classes)
+    summary, advice = _summary(findings, classes), advice_on_small_boxes(shown, imgsz)
     if page:
         OwnFiles(page.parent).write(
-            {page.name: check_page(shown, findings, classes, summary, shortcuts.cues, store.cache)}
+            {page.name: check_page(shown, findings, classes, summary, shortcuts.cues, advice, store.cache)}
         )
     own = findings.loc[~about_class, ["finding", "image_id", "file", "class", "detail"]].reset_index(drop=True)
-    return CheckResult(len(shown.images), summary, own, classes, page, shortcuts.cues)
+    return CheckResult(len(shown.images), summary, own, classes, page, shortcuts.cues, advice)
 
 
 def _as_findings(shortcuts: Shortcuts, dataset: Dataset) -> pd.DataFrame:

@@ -7,6 +7,8 @@ from typing import Unpack
 
 import pandas as pd
 
+from leafdata.api._across import evaluate_on
+from leafdata.api._final import train_final
 from leafdata.api._options import (
     Claim,
     StudyOptions,
@@ -16,8 +18,7 @@ from leafdata.api._options import (
     scoring_options,
     study_options,
 )
-from leafdata.api._other_data import read_other_data
-from leafdata.api._planning import plan_scoring, plan_training
+from leafdata.api._planning import plan_training
 from leafdata.api._running import run_study
 from leafdata.api.report import EvaluateResult, ReportOptions, checked, report_on, results_folder
 from leafdata.api.score import Protocol
@@ -43,7 +44,8 @@ def evaluate(
     margin: float | None = None,
     out: Location | None = None,
     recipe: str | Path | Recipe = "default",
-    on: Location | None = None,
+    on: Location | Sequence[Location] | None = None,
+    robustness: bool = False,
     rename: Mapping[str, str] | None = None,
     by: str | Sequence[str] = (),
     protocol: Protocol = "coco",
@@ -63,6 +65,8 @@ def evaluate(
         out: The results folder; by default `results` in the workspace.
         on: Another dataset to take the test part's place, less any photos that the models have seen.
             The models are those last trained, unless a recipe or a training setting is given.
+            Several give a report each, and one table of models by dataset.
+        robustness: Also score the models on the test photos under dim light, blur and five more corruptions.
         rename: The models' class for each of those of `on` that has another name.
         by: Metadata columns to slice the scores by.
         protocol: `ultralytics` adds the figures as that tool computes them.
@@ -87,22 +91,14 @@ def evaluate(
     store, reporting = _opened(workspace, keywords, progress), ReportOptions(as_names(by), protocol, verify)
     claim = {"primary": primary, "margin": margin}
     if ablate or not on:
-        options = study_options(recipe, models, keywords, kfold, ttest, claim, ablate)
+        options = replace(study_options(recipe, models, keywords, kfold, ttest, claim, ablate), robustness=robustness)
         if not on:
             return evaluate_study(store, options, reporting, out, progress)
         models = options.recipe.models
     trained, options = _asked_of(store, models, recipe, kfold, ttest, claim, keywords)
-    folder = results_folder(store, out, Path(on).stem)
-    with store.in_use():
-        classes = trained[0].study.record.classes if trained else None
-        other = read_other_data(store, on, rename or {}, classes, progress)
-        reporting.check(store, other)
-        if trained:
-            planned = plan_scoring(store, trained, options, other, progress)
-        else:
-            planned = plan_training(store, "eval", options, other, progress)
-        plan, study = run_study(store, "eval", options, planned, other.name, progress)
-        return report_on(store, study, plan, folder, reporting, progress) if study else EvaluateResult(plan)
+    return evaluate_on(
+        store, as_names(on), trained, replace(options, robustness=robustness), rename or {}, reporting, out, progress
+    )
 
 
 def _asked_of(
@@ -152,8 +148,9 @@ def evaluate_study(
 
 
 def train(
-    model: str,
+    model: str | None = None,
     *,
+    all: bool = False,
     workspace: Location | None = None,
     recipe: str | Path | Recipe = "default",
     progress: Progress = SILENT,
@@ -162,7 +159,17 @@ def train(
     """Train one model on the hold-out split, and score it on val. The arguments are those of `evaluate`.
 
     The test part is left for `evaluate`, which reuses the model, so that settings are never tuned on it.
+
+    Args:
+        all: Train the final model, on every usable photo, as the latest study that has it did. It is not scored.
+            By default it is that study's best model.
     """
+    if all:
+        if asks_for_training(recipe, keywords) or keywords.get("seeds", 1) != 1:
+            raise UsageError("--all takes its settings from the study, whose scores it quotes. Change them in `eval`.")
+        return train_final(_opened(workspace, keywords, progress), model, keywords, progress)
+    if not model:
+        raise UsageError("Name the model to train with -m.")
     options, store = (
         replace(study_options(recipe, [model], keywords), folded=False),
         _opened(workspace, keywords, progress),

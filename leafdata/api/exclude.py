@@ -1,7 +1,7 @@
 """`leafdata exclude` and `include`: the user's word on an image, which outranks every rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from leafdata.core.findings import EXCLUDABLE, KINDS
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import listed
 from leafdata.curate.selection import SPARE
-from leafdata.workspace import decisions, view
+from leafdata.workspace import decisions, model_labels, view
 from leafdata.workspace.database import Database
 from leafdata.workspace.lookup import as_names, named
 from leafdata.workspace.store import Location, Workspace, open_workspace
@@ -24,6 +24,7 @@ class ExcludeResult:
 
     changed: pd.DataFrame
     in_use: int
+    confirmed: int | None = None
 
 
 def exclude(
@@ -64,16 +65,25 @@ def include(
     *,
     workspace: Location | None = None,
     findings: Sequence[str] = (),
+    confirm: bool = False,
     progress: Progress = SILENT,
 ) -> ExcludeResult:
     """Take images back, or pick the one that stands for copies which disagree. The arguments are `exclude`'s.
 
     An image that was excluded for two findings comes back when both are included, or when it is named.
+
+    Args:
+        confirm: Only vouch for the boxes that a model proposed for these files, so that they may be scored.
     """
+    if confirm and (findings or not files):
+        raise UsageError("--confirm takes the files whose labels you have checked, and no --finding.")
     store, (names, findings) = open_workspace(workspace, progress), _names_and_findings(files, findings)
     with store.changing() as database:
         before = _images(store, database)
         chosen = named(database, before, names)
+        if confirm:
+            model_labels.confirm(database, chosen.index)
+            return replace(_changes(before, _images(store, database)), confirmed=int(chosen["model_labelled"].sum()))
         gone_together = (before["photo"] + before["reason"]).isin(chosen["photo"] + chosen["reason"])
         ids = _with_twins(before, chosen).union(before.index[gone_together])
         decisions.include(database, ids.tolist(), findings)

@@ -1,18 +1,21 @@
 """`leafdata explain`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from leafdata.api._trained import Trained, find_trained, readable_photos
 from leafdata.core import images
+from leafdata.core.boxes import Floats
 from leafdata.core.errors import UsageError
 from leafdata.core.files import new_folder, safe_stem
 from leafdata.core.images import Pixels
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.words import numbered_apart
+from leafdata.detectors import tiles
 from leafdata.detectors.devices import choose_device
 from leafdata.formats.write_images import distinct_stems
 from leafdata.report.drawing import Card, data_uri, heated, marked, prediction_marks
@@ -77,12 +80,31 @@ def explain(
 
 def _heat_maps(trained: Trained, paths: list[Path], device: str | None) -> Iterator[Pixels]:
     predictor, record = trained.network(choose_device(device).name), trained.study.record
+    on_photos = trained.predictor(choose_device(device).name) if trained.tile else predictor
     from leafdata.detectors.networks.grad_cam import heat_map
 
     for path in paths:
-        seen = images.load(path, record.recipe.train.imgsz)
-        heat, (boxes,) = heat_map(predictor, seen, trained.threshold), predictor([seen])
-        boxes = boxes[boxes[:, 4] >= trained.threshold] / np.r_[seen.shape[1::-1] * 2, 1, 1]
+        seen = images.load(path, None if trained.tile else record.recipe.train.imgsz)
+        ((boxes, _),) = trained.on_files(on_photos, [path])
+        boxes, side = boxes[boxes[:, 4] >= trained.threshold], record.recipe.train.imgsz
+        heat = heat_map(predictor, tiles.shrunk_to(seen, side), trained.threshold)
+        if trained.tile and len(boxes):
+            heat = _over_tiles(
+                partial(heat_map, predictor, threshold=trained.threshold), seen, boxes, trained.tile, side
+            )
         yield marked(
             heated(images.load(path, _SIDE), heat), prediction_marks(boxes, record.classes, "white"), side=_SIDE
         )
+
+
+def _over_tiles(heat_of: Callable[[Pixels], Floats], photo: Pixels, boxes: Floats, tile: int, side: int) -> Floats:
+    """The maps of the tiles that hold the middle of a box, each scaled to its own peak."""
+    import cv2
+
+    sides = np.array(photo.shape[1::-1])
+    heat, middles = np.zeros(photo.shape[:2], np.float32), (boxes[:, :2] + boxes[:, 2:4]) / 2 * sides
+    for place in tiles.windows(photo.shape[1], photo.shape[0], tile).tolist() or [[0, 0, *sides]]:
+        if ((middles >= place[:2]) & (middles < place[2:])).all(1).any():
+            part = heat[place[1] : place[3], place[0] : place[2]]
+            np.maximum(part, cv2.resize(heat_of(tiles.cut(photo, place, side)), part.shape[::-1]), out=part)
+    return heat.astype(np.float64)

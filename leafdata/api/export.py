@@ -11,8 +11,9 @@ from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.core.words import listed
 from leafdata.formats import coco, derived_boxes, leafdata_csv, voc, yolo
+from leafdata.report.cards import dataset_card
 from leafdata.study.jobs.external import note_export
-from leafdata.workspace import metadata, view
+from leafdata.workspace import metadata, sources, view
 from leafdata.workspace.store import Location, open_workspace
 
 _WRITERS = {"yolo": yolo.write, "coco": coco.write, "voc": voc.write}
@@ -57,6 +58,9 @@ def export(
             with store.reading() as database:
                 parts = {"all": view.load(store, database)}
                 leafdata_csv.write(parts["all"], metadata.table(database, parts["all"].images), folder)
+                card = dataset_card(
+                    parts, parts["all"], sources.present_licences(database), "The tables list unused images too."
+                )
         else:
             with store.changing() as database:
                 settings = settings_for(database, load_recipe(), {})
@@ -67,7 +71,11 @@ def export(
                 parts = parts_of(database, view.load(store, database, outlines=True), settings, fold, keep_copies)
                 _WRITERS[format](parts, folder)
                 derived_boxes.write(parts, folder)
+                how = f"fold {fold} of {settings.kfold}" if fold else f"a hold-out split ({settings.holdout})"
+                told = f"They are {how}. Copies, and photos that leafdata found to show one subject, lie in one part."
+                card = dataset_card(parts, dataset, sources.present_licences(database), told)
                 if store.keeps_changes:
                     note_export(store.runs, parts)
+        (folder / "DATASET_CARD.md").write_bytes(card)
     images = {name: len(part.images) for name, part in parts.items()}
     return ExportResult(Path(out), format, fold, images, {name: len(part.boxes) for name, part in parts.items()})

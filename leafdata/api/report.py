@@ -21,6 +21,7 @@ from leafdata.report.results import bundle as bundles
 from leafdata.report.results.conclusion import conclude
 from leafdata.report.results.folder import require_room
 from leafdata.report.results.outcome import Outcome
+from leafdata.report.tables import Table
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.scoring import score_study
 from leafdata.study.origin import changes_since
@@ -46,12 +47,38 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class FinalResult:
+    """`scores` has each `metric` of the `study` with its `value`, `low` and `high`."""
+
+    model: str
+    photos: int
+    epochs: int
+    threshold: float
+    study: str
+    scored_on: str
+    scores: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class EvaluateResult:
-    """`outcome` is None after a dry run; `report` is the path of `report.html`, where one was written."""
+    """What `train` or `evaluate` did.
+
+    Attributes:
+        outcome: None after a dry run, and for a final model, which has no scores of its own.
+        report: The path of `report.html`, where one was written.
+        others: With several datasets for `on`, the results on all but the first.
+        datasets: Then each `model`'s `value` of each `metric` on each `dataset`, as `datasets_file` has them.
+        final: The final model's `study`, its `threshold`, and that study's `scores`.
+    """
 
     plan: Plan
     outcome: Outcome | None = None
     report: Path | None = None
+    others: list[EvaluateResult] = field(default_factory=list)
+    datasets: pd.DataFrame | None = None
+    datasets_file: Path | None = None
+    datasets_table: Table | None = field(default=None, repr=False)
+    final: FinalResult | None = None
 
 
 @dataclass(frozen=True)

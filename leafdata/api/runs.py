@@ -89,12 +89,6 @@ def _folders(studies: Sequence[Study]) -> set[Path]:
     return jobs | {study.runs / "jobs" / trial.folder for study in studies for trial in study.record.trials}
 
 
-def _scored_on(study: Study) -> str:
-    folds = len(study.record.splits)
-    own = "val" if study.record.command == "train" else f"{folds} folds" if folds > 1 else "hold-out"
-    return f"{study.record.on} ({own})" if study.record.on else own
-
-
 def _row(study: Study) -> tuple[object, ...]:
     record, train = study.record, study.record.recipe.train
     about = (
@@ -104,16 +98,20 @@ def _row(study: Study) -> tuple[object, ...]:
         record.recipe.models,
     )
     jobs = len(record.jobs), sum(bool(job.failure) for job in record.jobs), round(_megabytes(_folders([study])), 1)
-    return *about, _scored_on(study), train.epochs, train.imgsz, *jobs
+    return *about, study.scored_on, train.epochs, train.imgsz, *jobs
 
 
 def _scores(store: Workspace, studies: list[Study], progress: Progress) -> pd.DataFrame:
     groups, tables = report_context(store, studies[0], ReportOptions(), progress).group_of_hash, []
     for study in studies:
+        if final := study.record.final:
+            raise UsageError(
+                f"Run {study.short_name} trained on every photo, so it has no scores. See run {final.study[:8]}."
+            )
         summary = conclude(
             study, score_study(study, groups, "val" if study.record.command == "train" else "test")
         ).summary
-        tables.append(summary[summary["class"] == MEAN].assign(run=study.short_name, scored_on=_scored_on(study)))
+        tables.append(summary[summary["class"] == MEAN].assign(run=study.short_name, scored_on=study.scored_on))
     return pd.concat(tables).set_index(["run", "model", "scored_on"]).drop(columns=["class", "folds"]).reset_index()
 
 

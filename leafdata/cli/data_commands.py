@@ -143,10 +143,16 @@ def exclude(
 
 @command(app, _PANEL)
 def include(
-    progress: Progress, files: FilesArgument = None, findings: _Findings = None, workspace: WorkspaceOption = None
+    progress: Progress,
+    files: FilesArgument = None,
+    findings: _Findings = None,
+    confirm: Annotated[bool, Option("--confirm", help="Vouch for a model's labels, so that they are scored.")] = False,
+    workspace: WorkspaceOption = None,
 ) -> object:
     """Take images back, or pick one of several copies that disagree."""
-    return leafdata.include(files or (), workspace=workspace, findings=findings or (), progress=progress)
+    return leafdata.include(
+        files or (), workspace=workspace, findings=findings or (), confirm=confirm, progress=progress
+    )
 
 
 @command(app, _PANEL)

@@ -115,6 +115,7 @@ def check(result: CheckResult) -> Lines:
         yield "Nothing was removed. `leafdata exclude --finding NAME` leaves images out, and `include` takes them back."
     else:
         yield f"Nothing was found in {counted(result.images, 'image')}."
+    yield from [Note(result.advice)] if result.advice else ()
     yield f"Pictures, samples of each class and plots: {result.page}"
     yield Next("split")
 
@@ -189,6 +190,8 @@ def recipes(result: RecipesResult) -> Lines:
 
 
 def exclude(result: ExcludeResult) -> Lines:
+    if result.confirmed is not None:
+        yield f"Confirmed the model's labels of {counted(result.confirmed, 'image')}."
     fates = result.changed["excluded"].map(lambda reason: f": not used, {reason}" if reason else ": now in use")
     yield f"{counted(len(result.changed), 'image')} changed; {result.in_use:,} in use."
     yield from _first_of([file + fate for file, fate in zip(result.changed["file"], fates, strict=True)], "--json")

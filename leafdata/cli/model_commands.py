@@ -2,7 +2,7 @@
 
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -81,13 +81,15 @@ def models(
 def train(
     progress: Progress,
     model: Annotated[
-        list[str], Option("--model", "-m", metavar="MODEL", help="One of `leafdata models`, a variant or your own.")
-    ],
+        list[str] | None,
+        Option("--model", "-m", metavar="MODEL", help="One of `leafdata models`, a variant or your own."),
+    ] = None,
+    all: Annotated[bool, Option("--all", help="Train the final model on every photo, as the last study did.")] = False,
     recipe: RecipeOption = "default",
     **options: Any,
 ) -> object:
-    """Train one model on the hold-out split, and score it on val."""
-    return leafdata.train(_one(model) or "", recipe=recipe, progress=progress, **with_parsed_settings(options))
+    """Train one model on the hold-out split and score it on val, or train the final model."""
+    return leafdata.train(_one(model), all=all, recipe=recipe, progress=progress, **with_parsed_settings(options))
 
 
 @command(app, _PANEL)
@@ -98,10 +100,15 @@ def predict(
     fold: _Fold = None,
     confidence: Annotated[float | None, Option(metavar="SCORE", help="The lowest kept; by default val's best.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder; by default ./predictions.")] = None,
+    every: Annotated[int, Option(metavar="N", help="Of a video, take one frame in this many.")] = 1,
+    format: Annotated[
+        Literal["yolo", "voc", "coco", "labelme"] | None, Option(help="Also rank the photos, and write label files.")
+    ] = None,
+    top: Annotated[int | None, Option(metavar="N", help="Write label files for only the first N.")] = None,
     device: DeviceOption = None,
     workspace: WorkspaceOption = None,
 ) -> object:
-    """Run a trained model on any photos, and draw its boxes."""
+    """Run a trained model on any photos or videos, and draw its boxes."""
     out = out or _unused_folder("predictions")
     return leafdata.predict(
         photos,
@@ -110,6 +117,9 @@ def predict(
         fold=fold,
         confidence=confidence,
         out=out,
+        every=every,
+        format=format,
+        top=top,
         device=device,
         progress=progress,
     )
@@ -137,12 +147,12 @@ def explain(
 @command(app, _PANEL, "export-model")
 def export_model(
     progress: Progress,
-    out: Annotated[Path, Argument(help="A new .onnx file, or an .engine file for TensorRT.")],
+    out: Annotated[Path, Argument(help="A new .pt or .onnx file, or an .engine file for TensorRT.")],
     model: _Trained = None,
     fold: _Fold = None,
     workspace: WorkspaceOption = None,
 ) -> object:
-    """Write a trained model as ONNX, checked against PyTorch."""
+    """Write a trained model for Ultralytics or as ONNX, with a model card."""
     return leafdata.export_model(out, workspace=workspace, model=_one(model), fold=fold, progress=progress)
 
 

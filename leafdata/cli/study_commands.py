@@ -54,7 +54,10 @@ def evaluate(
     margin: _Margin = None,
     out: _Out = None,
     recipe: RecipeOption = "default",
-    on: Annotated[str | None, Option(metavar="SOURCE", help="Score the trained models on this dataset.")] = None,
+    on: Annotated[
+        list[str] | None, Option(metavar="SOURCE", help="Score the trained models on this dataset. Repeatable.")
+    ] = None,
+    robustness: Annotated[bool, Option("--robustness", help="Also score under dim light, blur and the like.")] = False,
     rename: Annotated[
         list[str] | None, Option(metavar="THEIRS=OURS", help="Map a class of --on to the models'. Repeatable.")
     ] = None,
@@ -63,7 +66,7 @@ def evaluate(
 ) -> object:
     """Train what is missing, score the models on the test part, and write the report."""
     options = with_parsed_settings(options) | {"rename": pairs(rename, "--rename", "THEIRS=OURS")}
-    options |= {"primary": primary, "margin": margin, "ablate": ablate}
+    options |= {"primary": primary, "margin": margin, "ablate": ablate, "robustness": robustness}
     return leafdata.evaluate(
         models or (), kfold=kfold, ttest=ttest, out=out, recipe=recipe, on=on, by=by or (), progress=progress, **options
     )

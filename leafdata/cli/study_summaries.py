@@ -7,7 +7,17 @@ import pandas as pd
 from leafdata.cli.lines import Lines, Next, Note, quoted
 from leafdata.core.words import counted, listed
 from leafdata.detectors.yolo_spec import own_options
-from leafdata.report.tables import METRIC_TITLES, Column, count, interval_column, metrics, names, p_column, tabulate
+from leafdata.report.tables import (
+    METRIC_TITLES,
+    Column,
+    Table,
+    count,
+    interval_column,
+    metrics,
+    names,
+    p_column,
+    tabulate,
+)
 
 if TYPE_CHECKING:
     from leafdata.api.app import ApplyTagsResult, AppResult
@@ -17,7 +27,7 @@ if TYPE_CHECKING:
     from leafdata.api.export_model import ExportModelResult
     from leafdata.api.models import Model
     from leafdata.api.predict import PredictResult
-    from leafdata.api.report import EvaluateResult, RecomputeResult
+    from leafdata.api.report import EvaluateResult, FinalResult, RecomputeResult
     from leafdata.api.run import RunResult
     from leafdata.api.runs import CleanResult, RunsResult
     from leafdata.api.score import ScoreResult
@@ -43,6 +53,12 @@ def models(result: list[Model]) -> Lines:
 
 
 def evaluate(result: EvaluateResult) -> Lines:
+    if result.final:
+        yield from _final(result.final)
+        return
+    if result.datasets_table:
+        yield from _on_several(result, result.datasets_table)
+        return
     if result.outcome is None:
         yield from (f"to run: {job}" for job in result.plan.to_run)
         yield from (f"reused: {job}" for job in result.plan.reused)
@@ -55,6 +71,30 @@ def evaluate(result: EvaluateResult) -> Lines:
         if not result.report:
             yield "`leafdata eval` with the same settings scores the test part."
         yield Next("app" if result.report else f"predict PHOTOS -m {quoted(result.outcome.results['model'][0])}")
+
+
+def _final(final: FinalResult) -> Lines:
+    yield (
+        f"Trained {final.model} on all {counted(final.photos, 'photo')}, for {counted(final.epochs, 'epoch')}. "
+        f"Its confidence threshold is {final.threshold:.3f}."
+    )
+    columns = [
+        Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]]),
+        Column("value"),
+        interval_column("low", "high", ""),
+    ]
+    caption = "The final model has seen every photo, so it has no score of its own. Quote these, as the study's."
+    yield tabulate("", f"{final.model} in run {final.study} ({final.scored_on})", final.scores, columns, caption)
+    yield Next("export-model model.pt")
+
+
+def _on_several(result: EvaluateResult, table: Table) -> Lines:
+    for each in (result, *result.others):
+        yield f"Report: {each.report}"
+        yield from map(Note, each.outcome.notes if each.outcome else ())
+        yield from (Note(verdict, "bold") for verdict in (each.outcome.verdicts if each.outcome else ()))
+    yield table
+    yield f"Next: open the reports. This table is in {result.datasets_file}"
 
 
 def _findings(outcome: Outcome) -> Lines:
@@ -115,14 +155,22 @@ def _scores(result: ScoreResult, which: str) -> Lines:
 
 
 def predict(result: PredictResult) -> Lines:
-    counts = result.boxes.groupby("class").agg(boxes=("file", "size"), photos=("file", "nunique")).reset_index()
+    pictures = result.boxes.assign(
+        picture=result.boxes.groupby(list(result.boxes.filter(["file", "frame"])), dropna=False).ngroup()
+    )
+    counts = pictures.groupby("class").agg(boxes=("file", "size"), photos=("picture", "nunique")).reset_index()
     yield f"The model is {result.model} of run {result.run}, trained for {counted(result.epochs, 'epoch')}."
     yield from map(Note, result.notes)
     title = f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}"
     columns = [*names("class"), count("boxes"), count("photos")]
     yield tabulate("", title, counts, columns, "") if len(counts) else f"{title}: no box. Try a lower --confidence."
     yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
-    yield f"Next: look at the pictures and predictions.csv in {result.out}"
+    if result.to_label is None or not result.out:
+        yield f"Next: look at the pictures, predictions.csv and photos.csv in {result.out}"
+        return
+    written, folder = int((result.to_label["written_as"] != "").sum()), result.out / "to-label"
+    yield f"to-label.csv ranks {counted(len(result.to_label), 'photo')}, of which {written:,} are in {folder}."
+    yield f"Next: correct them in your labelling tool, then `leafdata ingest {quoted(folder)}`."
 
 
 def explain(result: ExplainResult) -> Lines:
@@ -132,11 +180,12 @@ def explain(result: ExplainResult) -> Lines:
 
 
 def export_model(result: ExportModelResult) -> Lines:
-    yield f"Wrote {result.model} to {listed(result.files)}, for one RGB picture of {result.imgsz} x {result.imgsz} px."
+    yield f"Wrote {result.model} to {listed(result.files)}, and its model card to {result.card}."
+    yield result.how_to_run
     gaps = f"within {result.corner_gap:.1g} px and {result.score_gap:.1g} in score"
     if result.boxes:
         yield f"In ONNX Runtime, {counted(result.boxes, 'box', 'boxes')} on val photos agree with PyTorch's, {gaps}."
-    else:
+    elif result.files[0].suffix != ".pt":
         yield "It is sure of no box on the val photos, so only its scores were compared with PyTorch's. They agree."
     yield f"Next: run it, and keep the boxes that score {result.confidence:.3f} or more."
 

@@ -45,6 +45,7 @@ IMAGE_COLUMNS = {
     "keep_derived": "Whether its source was ingested with --keep-derived.",
     "reason": "Why the user excluded it.",
     "picked": "Whether the user included it against a rule.",
+    "model_labelled": "Whether it has just the boxes that a model proposed, and the user has not confirmed them.",
     "held_out": "Whether --hold-out names it for the test part.",
     # What follows from those.
     "derived": "Whether it has a box that nobody drew.",

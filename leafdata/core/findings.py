@@ -23,7 +23,7 @@ KINDS = {
     "conflict": Kind("Copies that disagree", "These are set aside until `leafdata include FILE` picks one of each."),
     "repeated-box": Kind("Repeated boxes", "Two boxes mark one thing, so a perfect detector would miss one."),
     "sliver": Kind("Slivers", "Boxes this thin are usually a slip of the mouse, or what a crop left over."),
-    "small-box": Kind("Boxes too small to learn", "Train at a larger --imgsz, or cut the photos into tiles."),
+    "small-box": Kind("Boxes too small to learn", "Train at a larger --imgsz, or add +tiles to a model's name."),
     "doubtful-leaf-box": Kind("Doubtful leaf boxes", "The leaf did not stand out from its backdrop."),
     "rare-class": Kind(
         "Rare classes", "Their scores will be mostly noise. Add photos, or see `leafdata classes`.", True

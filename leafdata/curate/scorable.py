@@ -10,6 +10,7 @@ from leafdata.curate.selection import class_sets, exclusions
 
 TRAIN_ONLY = "from a --train-only source"
 DERIVED = "with derived boxes"
+MODEL_LABELLED = "with a model's own labels, unconfirmed"
 BESIDE_CUT = "beside a cut in a long run of shots"
 VERSION = "with another version that is scored"
 AUGMENTED = "published only in augmented versions"
@@ -20,7 +21,7 @@ _ENOUGH, _ENOUGH_OF_A_CLASS = 30, 10
 def unscored(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.Series[str]:
     """The reason, or nothing. `images` have been selected, and `boxes` are those whose class is kept."""
     used = images[images["excluded"] == ""]
-    reason = pd.Series("", used.index).mask(used["train_only"], TRAIN_ONLY)
+    reason = pd.Series("", used.index).mask(used["model_labelled"], MODEL_LABELLED).mask(used["train_only"], TRAIN_ONLY)
 
     def mark(ids: pd.Index[str], why: str) -> pd.DataFrame:
         reason[reason.index.isin(ids) & (reason == "")] = why

@@ -68,14 +68,24 @@ def class_sets(images: pd.DataFrame, boxes: pd.DataFrame) -> pd.Series[str]:
 
 def _in_conflict(copies: pd.DataFrame, boxes: pd.DataFrame) -> list[str]:
     """Photos whose copies of one view, of the best kind that there is, do not all have the same classes."""
-    rank = copies["unpicked"] * 2 + copies["derived"]
+    rank = copies["unpicked"] * 4 + copies["derived"] * 2 + copies["model_labelled"]
     rivals = copies[(rank == rank.groupby(copies["photo"]).transform("min")) & copies["unpicked"]]
     opinions = class_sets(rivals, boxes).groupby([rivals["photo"], rivals["view"]]).transform("nunique")
     return list(rivals.loc[opinions > 1, "photo"])
 
 
 def _spares(copies: pd.DataFrame) -> pd.Index[str]:
-    worse = ["unpicked", "derived", "train_only", "bare", "augmented", "padded", "view", "fewer_pixels"]
+    worse = [
+        "unpicked",
+        "derived",
+        "model_labelled",
+        "train_only",
+        "bare",
+        "augmented",
+        "padded",
+        "view",
+        "fewer_pixels",
+    ]
     ranked = copies.assign(fewer_pixels=-copies["width"] * copies["height"]).sort_values(
         [*worse, "sha256", "labels_hash", "source_path"]
     )

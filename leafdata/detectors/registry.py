@@ -10,6 +10,7 @@ from leafdata.detectors.base import Detector
 from leafdata.detectors.builtin import DETRS, TORCHVISION_MODELS, Detr, Torchvision, Yolo, YoloFile
 from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.plugins import Plugin
+from leafdata.detectors.tiles import tiles_option, without_tiles
 from leafdata.detectors.yolo_spec import FAMILY_OF, PAPERS, parse_yolo_spec
 
 
@@ -25,16 +26,18 @@ def names() -> list[str]:
 def find(name: str, plugins: Plugins | None = None) -> Detector:
     if detector := lookup(name, plugins):
         return detector
-    if name.endswith(".py"):
+    if (name := without_tiles(name)).endswith(".py"):
         raise LeafdataError(f"Name the class in that file too: -m {name}:CLASS. For a file of parts: --plugin {name}")
     start = name.partition("+")[0]
     if start != name and lookup(start):
-        raise LeafdataError(f"{name}: {start} takes no options. Only YOLO models do.")
+        raise LeafdataError(f"{name}: {start} takes no options. Only YOLO models do, but any model takes +tiles.")
     nearest = suggestion(start, [*names(), *DETRS])
     raise LeafdataError(f"There is no model {start}.{nearest} `leafdata models` lists all.")
 
 
 def lookup(name: str, plugins: Plugins | None = None) -> Detector | None:
+    """`+tiles` changes what a detector is shown, and not the detector."""
+    name = without_tiles(name) if tiles_option(name) else name
     if name.lower().endswith((".yaml", ".yml", ".pt")):
         return YoloFile(Path(name))
     if re.search(r".:[A-Za-z_]\w*$", name):

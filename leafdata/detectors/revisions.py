@@ -18,6 +18,7 @@ _ROOTS: dict[str, list[Symbol]] = {
     "torchvision": [("networks.torchvision_models", "build")],
     "detr": [("networks.detr", "build")],
     "layouts": [("papers.layouts", "modified")],
+    "tiles": [("tiles", name) for name in ("to_learn", "tiled")],
     # These are imported by name.
     "ss2d": [(f"papers.scan.{device}", way) for device in ("on_cpu", "on_cuda") for way in ("forward", "backward")],
 }

@@ -18,7 +18,8 @@ class Speed(NamedTuple):
 
 
 def speed_of(predictor: Predictor, pictures: Sequence[Pixels], batch: int) -> Speed:
-    return Speed(1000 * _median_seconds(predictor, pictures, 1), batch / _median_seconds(predictor, pictures, batch))
+    alone = _median_seconds(predictor, pictures, 1)
+    return Speed(1000 * alone, batch / (alone if batch == 1 else _median_seconds(predictor, pictures, batch)))
 
 
 def _median_seconds(predictor: Predictor, pictures: Sequence[Pixels], batch: int) -> float:

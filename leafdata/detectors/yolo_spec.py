@@ -29,7 +29,7 @@ PAPERS = {
     "bed-yolo": "yolov10n+dcn+bifpn+c2f-ema",
     "yolo-sew": "yolov8n+scconv+slim+ema@neck+wiou",
 }
-MODULES = ["ss2d", "focal", "vov", "lsk", "dcn", "bifpn", "c2f-ema", "scconv", "slim"]
+MODULES = ["ss2d", "focal", "vov", "lsk", "dcn", "bifpn", "c2f-ema", "scconv", "slim", "p2"]
 ATTENTIONS = ["msda", "ema", "se", "eca", "cbam", "ca", "gam", "simam", "ham"]
 PLACES = ["backbone", "top-down", "p3", "p4", "p5", "heads", "neck"]
 LOSSES = ["ciou", "giou", "diou", "eiou", "siou", "xiou", "wiou"]
@@ -37,7 +37,7 @@ BUILT_IN = {*MODULES, *ATTENTIONS, *LOSSES, "attention"}
 TIMM = "timm/"
 
 _MOST_TO_ABLATE = 6
-_NEED_THE_STOCK_BACKBONE = {"ss2d", "focal", "lsk", "dcn", "scconv"}
+_NEED_THE_STOCK_BACKBONE = {"ss2d", "focal", "lsk", "dcn", "scconv", "p2"}
 _STOCK_LOSS = "ciou"
 # These are laid out alike: stages of a stride and a block, SPPF, then a neck of four blocks.
 _TAKE_LAYERS = ["yolov5", "yolov8", "yolov10", "yolo11", "yolo26"]
@@ -98,7 +98,7 @@ def parse_yolo_spec(name: str, own_kinds: Callable[[], Mapping[str, Kind]] = dic
 
 def own_options(name: str) -> list[str]:
     """Those in a variant's name that are not leafdata's."""
-    options = (each for each in name.lower().split("+")[1:] if not each.startswith((TIMM, "no-")))
+    options = (each for each in name.lower().split("+")[1:] if not each.startswith((TIMM, "no-", "tiles")))
     return [each for each in options if each and each.partition("@")[0] not in BUILT_IN]
 
 
@@ -127,7 +127,7 @@ def _with(spec: YoloSpec, option: str, kinds: Mapping[str, str]) -> YoloSpec:
     if kind is None:
         raise ValueError(
             f"there is no option {option}.{suggestion(name, kinds)} The options are {listed(kinds, 60)}, "
-            "and timm/NAME. A part of your own must be in a file, named with --plugin or, from Python, `plugins`."
+            "timm/NAME and tiles. A part of your own must be in a file, named with --plugin or, from Python, `plugins`."
         )
     if at and kind not in ("attention", "block"):
         raise ValueError(f"only an attention or a block of your own takes a place, and {name} is not one.")
@@ -160,8 +160,10 @@ def _require_fit(spec: YoloSpec) -> None:
     for what, given in (("an attention", spec.attention), ("a block", spec.blocks), ("a backbone", spec.backbone)):
         if given and family not in _TAKE_LAYERS:
             raise ValueError(f"{what} can be added to {listed(_TAKE_LAYERS)}, not to {family}.")
-    if spec.modules and family not in _TAKE_MODULES:
-        raise ValueError(f"{min(spec.modules)} can be added to {listed(_TAKE_MODULES)}, not to {family}.")
+    if "p2" in spec.modules and family not in _TAKE_LAYERS:
+        raise ValueError(f"p2 can be added to {listed(_TAKE_LAYERS)}, not to {family}.")
+    if spec.modules - {"p2"} and family not in _TAKE_MODULES:
+        raise ValueError(f"{min(spec.modules - {'p2'})} can be added to {listed(_TAKE_MODULES)}, not to {family}.")
     for rivals in ({"focal", "dcn", "scconv"}, {"vov", "c2f-ema"}):
         if len(both := rivals & spec.modules) > 1:
             raise ValueError(f"{listed(sorted(both))} replace the same blocks. Choose one.")

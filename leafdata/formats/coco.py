@@ -127,19 +127,22 @@ def is_crowd(entry: dict[str, Any], all_crowds: bool) -> bool:
 def write(parts: Mapping[str, Dataset], out: Path) -> None:
     """A folder for each part, with its pictures and `annotations.json`."""
     for part, dataset in parts.items():
-        names = write_pictures(dataset, out / part)
-        category_id = {name: index for index, name in enumerate(dataset.classes, 1)}
-        images: list[dict[str, Any]] = []
-        annotations: list[dict[str, Any]] = []
-        for image_id, (image, image_boxes) in zip(image_ids(dataset), dataset.records(), strict=True):
-            size = {"width": image["width"], "height": image["height"]}
-            images.append({"id": image_id, "file_name": names[image["id"]], **size})
-            for box in image_boxes:
-                ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": category_id[box["class"]]}
-                annotations.append(ids | _geometry(box))
-        categories = [{"id": index, "name": name} for name, index in category_id.items()]
-        document = {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
-        (out / part / "annotations.json").write_text(json.dumps(document), encoding="ascii")
+        write_labels(dataset, write_pictures(dataset, out / part), out / part)
+
+
+def write_labels(dataset: Dataset, names: Mapping[str, str], folder: Path) -> None:
+    category_id = {name: index for index, name in enumerate(dataset.classes, 1)}
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, (image, image_boxes) in zip(image_ids(dataset), dataset.records(), strict=True):
+        size = {"width": image["width"], "height": image["height"]}
+        images.append({"id": image_id, "file_name": names[image["id"]], **size})
+        for box in image_boxes:
+            ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": category_id[box["class"]]}
+            annotations.append(ids | _geometry(box))
+    categories = [{"id": index, "name": name} for name, index in category_id.items()]
+    document = {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
+    (folder / "annotations.json").write_text(json.dumps(document), encoding="ascii")
 
 
 def image_ids(dataset: Dataset) -> list[int]:

@@ -1,12 +1,15 @@
 """LabelMe and X-AnyLabeling: a JSON file for each image, with the points of each shape in pixels."""
 
 import base64
+import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from leafdata.core import boxes
+from leafdata.core.dataset import Dataset
 from leafdata.formats.source import shapes
 from leafdata.formats.source.annotations import Annotation, Shape, box_of, label_of, numbers, score_of, stated_size
 from leafdata.formats.source.context import SourceContext, attached
@@ -68,3 +71,21 @@ def _painted(label: str, corners: tuple[float, ...], picture: str) -> Shape:
         raise ValueError("the mask is empty")
     (x1, y1, x2, y2), (left, top) = boxes.around(tuple(chain(*patches))), map(round, corners[:2])
     return Shape(label, (left + x1, top + y1, left + x2, top + y2))
+
+
+def write_labels(dataset: Dataset, names: Mapping[str, str], folder: Path) -> None:
+    """Beside the pictures of these `names`."""
+    for image, image_boxes in dataset.records():
+        rectangles: list[dict[str, Any]] = [
+            {"label": box["class"], "points": [[box["x1"], box["y1"]], [box["x2"], box["y2"]]]}
+            | {"group_id": None, "shape_type": "rectangle", "flags": {}}
+            for box in image_boxes
+        ]
+        about = {
+            "imagePath": names[image["id"]],
+            "imageData": None,
+            "imageHeight": image["height"],
+            "imageWidth": image["width"],
+        }
+        document = {"version": "5.0.0", "flags": {}, "shapes": rectangles, **about}
+        (folder / names[image["id"]]).with_suffix(".json").write_text(json.dumps(document, indent=2), "ascii")

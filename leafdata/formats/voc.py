@@ -67,11 +67,15 @@ def write(parts: Mapping[str, Dataset], out: Path) -> None:
     for part, dataset in parts.items():
         names = write_pictures(dataset, out / part / "data")
         (out / part / "labels").mkdir()
-        for image, image_boxes in dataset.records():
-            name = names[image["id"]]
-            size = E.size(E.width(str(image["width"])), E.height(str(image["height"])), E.depth("3"))
-            root = E.annotation(E.folder(part), E.filename(name), size, *map(_object, image_boxes))
-            (out / part / "labels" / name).with_suffix(".xml").write_bytes(etree.tostring(root, pretty_print=True))
+        write_labels(dataset, names, out / part / "labels", part)
+
+
+def write_labels(dataset: Dataset, names: Mapping[str, str], folder: Path, part: str = "") -> None:
+    for image, image_boxes in dataset.records():
+        name = names[image["id"]]
+        size = E.size(E.width(str(image["width"])), E.height(str(image["height"])), E.depth("3"))
+        root = E.annotation(E.folder(part or folder.name), E.filename(name), size, *map(_object, image_boxes))
+        (folder / name).with_suffix(".xml").write_bytes(etree.tostring(root, pretty_print=True))
 
 
 def _object(box: Mapping[str, Any]) -> etree._Element:

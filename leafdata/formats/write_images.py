@@ -13,6 +13,8 @@ from leafdata.core.files import safe_stem
 from leafdata.core.parallel import in_threads
 from leafdata.formats.source.paths import fold
 
+_LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".heic")
+
 
 def write_pictures(dataset: Dataset, folder: Path) -> dict[str, str]:
     """Copy the pictures into one folder, and return the file name of each image id.
@@ -27,7 +29,7 @@ def write_pictures(dataset: Dataset, folder: Path) -> dict[str, str]:
 
 
 def exported_names(dataset: Dataset) -> list[str]:
-    suffixes = (".jpg" if path.endswith((".jpg", ".heic")) else ".png" for path in dataset.images["path"])
+    suffixes = (".jpg" if path.lower().endswith(_LOSSY) else ".png" for path in dataset.images["path"])
     return [stem + suffix for stem, suffix in zip(picture_stems(dataset), suffixes, strict=True)]
 
 

@@ -61,22 +61,28 @@ def _parse_file(source: SourceContext, file: TextFile, layout: RowLayout) -> Ann
 def write(parts: Mapping[str, Dataset], out: Path) -> None:
     """`data.yaml`, and `images/` and `labels/` for each part. A crowd has no YOLO form and is left out."""
     classes = next(iter(parts.values())).classes
-    class_id = {name: index for index, name in enumerate(classes)}
     for part, dataset in parts.items():
         names = write_pictures(dataset, out / part / "images")
         (out / part / "labels").mkdir()
-        for image, image_boxes in dataset.records():
-            size = image["width"], image["height"]
-            image_boxes = [box for box in image_boxes if not box["crowd"]]
-            # Ultralytics reads a whole file as polygons if one row is.
-            polygons = any(box["outline"] for box in image_boxes)
-            rows = [
-                _row(class_id[box["class"]], outline_of(box) if polygons else _centred(box), size)
-                for box in image_boxes
-            ]
-            (out / part / "labels" / names[image["id"]]).with_suffix(".txt").write_bytes("".join(rows).encode())
+        _write_rows(dataset, names, out / part / "labels")
     description = {part: f"{part}/images" for part in parts} | {"names": dict(enumerate(classes))}
     (out / "data.yaml").write_bytes(yaml.safe_dump(description, allow_unicode=True, sort_keys=False).encode())
+
+
+def write_labels(dataset: Dataset, names: Mapping[str, str], folder: Path) -> None:
+    """Beside the pictures of these `names`, as LabelImg keeps them."""
+    _write_rows(dataset, names, folder)
+    (folder / "classes.txt").write_bytes("".join(f"{name}\n" for name in dataset.classes).encode())
+
+
+def _write_rows(dataset: Dataset, names: Mapping[str, str], folder: Path) -> None:
+    class_id = {name: index for index, name in enumerate(dataset.classes)}
+    for image, image_boxes in dataset.records():
+        size, drawn = (image["width"], image["height"]), [box for box in image_boxes if not box["crowd"]]
+        # Ultralytics reads a whole file as polygons if one row is.
+        polygons = any(box["outline"] for box in drawn)
+        rows = [_row(class_id[box["class"]], outline_of(box) if polygons else _centred(box), size) for box in drawn]
+        (folder / names[image["id"]]).with_suffix(".txt").write_bytes("".join(rows).encode())
 
 
 def _centred(box: Mapping[str, float]) -> list[float]:

@@ -123,7 +123,7 @@ def _cells(table: Table, escape: Callable[[str], str], bold: str) -> list[list[s
     ]
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", " ".join(text.split()))
 
 
@@ -132,10 +132,10 @@ def latex_text(text: str) -> str:
 
 
 def markdown(table: Table) -> str:
-    header, *rows = _cells(table, _markdown_text, "**%s**")
+    header, *rows = _cells(table, markdown_text, "**%s**")
     rule = [":--" if column < table.text_columns else "--:" for column in range(len(header))]
     grid = "".join(f"| {' | '.join(cells)} |\n" for cells in (header, rule, *rows))
-    return f"**{_markdown_text(table.title)}**\n\n{grid}\n{_markdown_text(table.caption)}\n"
+    return f"**{markdown_text(table.title)}**\n\n{grid}\n{markdown_text(table.caption)}\n"
 
 
 def latex(table: Table) -> str:

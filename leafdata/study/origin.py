@@ -39,7 +39,7 @@ def changes_since(study: Study, database: Database, dataset: Dataset) -> list[st
 
 def out_of_date(study: Study, changes: list[str]) -> list[str]:
     """The note that says so, if it is."""
-    remedy = f"`leafdata {study.record.command}` brings it up to date."
+    remedy = f"`leafdata {study.record.command}{' --all' * bool(study.record.final)}` brings it up to date."
     return [f"This run is out of date. Since it was made, {'; '.join(changes)}. {remedy}"] if changes else []
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import pandas as pd
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from leafdata.core.boxes import CORNERS
 from leafdata.core.dataset import Dataset, rows
@@ -100,6 +100,42 @@ class CostRecord(BaseModel):
     device: str
 
 
+class RobustScore(NamedTuple):
+    model: str
+    fold: int | None
+    seed: int
+    corruption: str
+    strength: int
+    map50: float
+    map50_95: float
+
+
+class Robustness(BaseModel):
+    """The scores of `--robustness`, for these `jobs`, on photos that were altered at up to `side` px."""
+
+    side: int
+    jobs: list[str]
+    scores: list[RobustScore]
+
+
+class Quote(NamedTuple):
+    """A score of a study. Its interval is missing where there were too few groups."""
+
+    metric: str
+    value: float
+    low: float | None
+    high: float | None
+
+
+class FinalModel(BaseModel):
+    """What a model that was trained on every photo takes from its `study`, which was `scored_on` so."""
+
+    study: str
+    scored_on: str
+    threshold: float
+    scores: list[Quote]
+
+
 class ImageCounts(BaseModel):
     """The workspace's images, those `unused` by reason, those with `derived` boxes that only train, and --group-by."""
 
@@ -130,6 +166,7 @@ class StudyRecord(BaseModel):
         plateau: How much of F1's top its thresholds are chosen from.
         folds_share_seeds: Whether every fold was trained with the same seeds.
         chosen_late: Those of `primary` and `margin` that were set after the models' test scores had been seen.
+        final: For `train --all`, whose val photos were trained on and so must never be scored.
     """
 
     command: Command
@@ -155,6 +192,8 @@ class StudyRecord(BaseModel):
     chosen_late: list[str] = []
     parts: dict[str, list[KeptCode]] = {}
     trials: list[TrialRecord] = []
+    robustness: Robustness | None = Field(default=None, exclude_if=lambda value: value is None)
+    final: FinalModel | None = Field(default=None, exclude_if=lambda value: value is None)
 
     def own_settings(self) -> dict[str, dict[str, Any]]:
         """Each model's, where they are not the recipe's `train`. Those of a tuned one are its first trial's."""
@@ -197,6 +236,20 @@ class Study:
     def description(self) -> str:
         made, train = self.record.made.astimezone(), self.record.recipe.train
         return f"run {self.short_name} of {made:%Y-%m-%d %H:%M}, {counted(train.epochs, 'epoch')} at {train.imgsz} px"
+
+    @property
+    def scored_on(self) -> str:
+        record, folds = self.record, len(self.record.splits)
+        own = (
+            "nothing"
+            if record.final
+            else "val"
+            if record.command == "train"
+            else f"{folds} folds"
+            if folds > 1
+            else "hold-out"
+        )
+        return f"{record.on} ({own})" if record.on else own
 
     def folder(self, job: JobRecord) -> JobFolder:
         return JobFolder(self.runs / "jobs" / job.folder)

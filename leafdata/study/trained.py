@@ -30,7 +30,9 @@ class TrainedModel:
 
 def trained_models(runs: Path, given: Sequence[str], folds: int | None) -> list[TrainedModel]:
     """Those of the latest study that has them all, or else each one's latest. It is empty if none was ever trained."""
-    studies = [study for study in stored_studies(runs) if folds in (None, len(study.record.splits))]
+    studies = [
+        study for study in stored_studies(runs) if folds in (None, len(study.record.splits)) and not study.record.final
+    ]
     studies = [study for study in studies if not (study.record.on and _only_predicted(study, studies))]
     if not given:
         whole = (_models_in(study, study.record.recipe.models) for study in studies)

@@ -32,6 +32,10 @@ CREATE TABLE pixels (sha256 TEXT PRIMARY KEY, digest TEXT NOT NULL) WITHOUT ROWI
 ALTER TABLE kinship ADD COLUMN beside_cut INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE searched ADD COLUMN signature TEXT NOT NULL DEFAULT '';
 CREATE TABLE cuts (first TEXT NOT NULL, second TEXT NOT NULL, rule TEXT NOT NULL, likeness REAL);
+CREATE TABLE proposals (
+    pixels TEXT NOT NULL, name TEXT NOT NULL, boxes TEXT NOT NULL, PRIMARY KEY (pixels, name, boxes)
+);
+CREATE TABLE model_labelled (image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE);
 -- The numbers in a PlantVillage name are now read from its stem.
 UPDATE images SET leaf = '' WHERE leaf GLOB '* * [0-9]*' AND leaf NOT LIKE '%:::%';
 """

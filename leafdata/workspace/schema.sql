@@ -92,6 +92,12 @@ CREATE TABLE inclusions (
 -- What the user has included against a rule.
 CREATE TABLE picks (image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE);
 
+-- The boxes that `predict --format` wrote for a photo, as JSON.
+CREATE TABLE proposals (pixels TEXT NOT NULL, name TEXT NOT NULL, boxes TEXT NOT NULL, PRIMARY KEY (pixels, name, boxes));
+
+-- The images that came back with just such boxes, until the user confirms them.
+CREATE TABLE model_labelled (image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE);
+
 CREATE TABLE kinship (
     image_id TEXT PRIMARY KEY REFERENCES images ON DELETE CASCADE,
     photo TEXT NOT NULL,

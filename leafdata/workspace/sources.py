@@ -14,9 +14,9 @@ import pandas as pd
 
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.own_files import OwnFiles
-from leafdata.core.words import numbered_apart
+from leafdata.core.words import counted, numbered_apart
 from leafdata.formats.read.dataset import SHAPE_COLUMNS, ReadOptions, SourceTables
-from leafdata.workspace import decisions
+from leafdata.workspace import decisions, model_labels
 from leafdata.workspace.database import Database
 from leafdata.workspace.recognition import Known
 from leafdata.workspace.store import Workspace, stored_name, stored_path
@@ -56,7 +56,7 @@ def record(
     database.delete("ledger", source=name)
     database.write("ledger", tables.ledger.assign(source=name))
     database.write_rows("pixels", ["sha256", "digest"], sorted(photos[["sha256", "pixels"]].itertuples(index=False)))
-    changes = _update_images(database, name, photos.drop(columns="pixels"), tables)
+    changes = _update_images(database, name, photos, tables)
     if len(earlier) and earlier["path"].iloc[0] != place:
         changes.notes.insert(0, f"{path} holds the photos of the source {name}, and is read as that.")
     return changes
@@ -73,6 +73,12 @@ def licences(database: Database) -> dict[str, str]:
     return step.settings if step else {}
 
 
+def present_licences(database: Database) -> dict[str, str]:
+    """Of each source that the workspace has now."""
+    stated = licences(database)
+    return {name: stated.get(name, "") for name in sorted(database.read("sources")["name"])}
+
+
 def _name(sources: pd.DataFrame, wish: str, contents: str) -> str:
     """That of a source with just these photos and labels, however they are named. Otherwise namesakes get a number."""
     return next(
@@ -87,7 +93,7 @@ def _update_images(database: Database, source: str, photos: pd.DataFrame, tables
     differs = photos.loc[kept, before.columns].ne(before.loc[kept])
     relabelled = kept[differs["labels_hash"]]
     added, updated = photos.index.difference(before.index), kept[differs.any(axis="columns")]
-    database.write("images", photos[photos.index.isin(added.union(updated))].reset_index())
+    database.write("images", photos[photos.index.isin(added.union(updated))].drop(columns="pixels").reset_index())
     database.delete_each("boxes", "image_id", relabelled)
     database.delete_each("variants", "parent", relabelled)
     paths = photos.loc[photos.index.isin(added.union(relabelled)), "source_path"]
@@ -102,6 +108,11 @@ def _update_images(database: Database, source: str, photos: pd.DataFrame, tables
     )
     images = database.read("images").set_index("id")
     notes = decisions.extend_exclusions(database, images, added, "sha256")
+    if unchanged := model_labels.recognise(database, photos.loc[added.union(relabelled)], tables):
+        notes.append(
+            f"{counted(unchanged, 'photo')} came back with just the boxes that a model proposed, and will be "
+            "trained on but not scored. Confirm those you have checked with `leafdata include --confirm FILE`."
+        )
     return Changes(source, len(added), len(updated), int((absent["problem"] == "").sum()), notes)
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from leafdata.core.recipe import Splitting
+from leafdata.core.recipe import Splitting, Training
 from leafdata.curate.duplicates.groups import Kinship
 from leafdata.curate.split.splitter import Placements
 from leafdata.workspace.database import Database
@@ -28,3 +28,8 @@ def store_split(database: Database, placements: Placements, settings: Splitting,
 
 def forget_split(database: Database, schemes: list[str]) -> None:
     database.delete_each("placements", "scheme", schemes)
+
+
+def check_size(database: Database) -> int:
+    """The training size that `check` was last given."""
+    return int(step.settings["imgsz"]) if (step := database.step("check")) else Training().imgsz

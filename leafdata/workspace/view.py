@@ -37,6 +37,7 @@ def _curated(workspace: Workspace, database: Database) -> pd.DataFrame:
         .assign(
             reason=reasons.reindex(images.index, fill_value=""),
             picked=images.index.isin(database.read("picks")["image_id"]),
+            model_labelled=images.index.isin(database.read("model_labelled")["image_id"]),
         )
     )
 

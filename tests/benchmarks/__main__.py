@@ -6,7 +6,7 @@ With no name it runs all that need no GPU. `gpu` and `gpu_study` need one.
 import signal
 import sys
 
-from benchmarks import commands, engine, formats, jobs, labels, scoring, steps, training
+from benchmarks import commands, engine, field, formats, jobs, labels, scoring, steps, training
 from benchmarks.timing import print_header
 
 WITH_OWN_TABLE = [commands.commands, commands.without_photos]
@@ -29,6 +29,8 @@ ON_CPU = [
         steps.steps,
         engine.engine,
         labels.planted,
+        field.tiles,
+        field.ranking,
         *WITH_OWN_TABLE,
     ),
 ]

@@ -73,6 +73,19 @@ def plain_albumentations(source, recipe, copies):
     assert len(photos_in("plain")) == int(copies) * len(photos_in(source))
 
 
+def sahi_predictions(source, weights, tile):
+    """With the whole photo too, as is its default."""
+    from sahi import AutoDetectionModel
+    from sahi.predict import get_sliced_prediction
+
+    tile = int(tile)
+    model = AutoDetectionModel.from_pretrained(
+        "ultralytics", model_path=weights, confidence_threshold=0.25, image_size=tile, device="cpu"
+    )
+    found = [get_sliced_prediction(str(path), model, tile, tile, 0.2, 0.2, verbose=0) for path in photos_in(source)]
+    assert any(each.object_prediction_list for each in found)
+
+
 def pycocotools_scores(truth, said):
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from leafdata.core.boxes import box_iou, corners
+from leafdata.core.boxes import areas, box_iou, corners
 from leafdata.core.dataset import Dataset
 from leafdata.core.findings import found
 from leafdata.core.words import counted
@@ -14,6 +14,7 @@ from leafdata.curate.selection import LESION_SHARE, photo_shares
 _SAME_PLACE = 0.9  # IoU
 _SLIVER_ASPECT, _SLIVER_PIXELS = 15, 2
 _LEAST_PIXELS = 4  # at the training size: half of the finest stride that the detectors have
+_FINEST_STRIDE, _EASY_PIXELS = 8, 20
 _RARE_PHOTOS = 10
 _SCALE_GAP = 5
 _AT_ONCE = 500
@@ -29,6 +30,24 @@ def box_findings(dataset: Dataset, imgsz: int) -> Iterator[pd.DataFrame]:
     trained = short * imgsz / boxes["image_id"].map(images[["width", "height"]].max(axis="columns")).to_numpy()
     small = (trained < _LEAST_PIXELS) & ~sliver
     yield found("small-box", boxes[small], [f"{side:.1f} px at {imgsz}" for side in trained[small]], -trained[small])
+
+
+def advice_on_small_boxes(dataset: Dataset, imgsz: int) -> str:
+    """What to train with, if a quarter of the boxes would be smaller than the finest cell of a usual detector."""
+    boxes = dataset.boxes[~dataset.boxes["derived"]]
+    longest = boxes["image_id"].map(dataset.images[["width", "height"]].max(axis="columns")).to_numpy(float)
+    sides = np.sqrt(areas(corners(boxes)))
+    if not len(boxes) or (small := sides * imgsz / longest < _FINEST_STRIDE).mean() < 0.25:
+        return ""
+    side, photo = float(np.median(sides[small])), float(np.median(longest[small]))
+    tile = max(imgsz, round(imgsz * side / _EASY_PIXELS / 32) * 32)
+    found = f"{small.mean():.0%} of the boxes would be under {_FINEST_STRIDE} px when trained at {imgsz} px."
+    if photo < 1.5 * tile:
+        return f"{found} The photos are too small for tiles to help. Try a finer head: -m yolov8n -m yolov8n+p2"
+    return (
+        f"{found} On tiles of {tile} px, a typical one of them has {side * imgsz / tile:.0f} px. "
+        f"Compare: -m yolov8n -m yolov8n+tiles@{tile}"
+    )
 
 
 def _repeated(boxes: pd.DataFrame) -> pd.DataFrame:

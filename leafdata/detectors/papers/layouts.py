@@ -140,6 +140,20 @@ def _bifpn(table: _Table) -> None:
     table.head.inputs = [fine, middle, table.add_before(table.head, "BiFPN", p5, middle)]
 
 
+def _p2(table: _Table) -> None:
+    """The neck goes on up to stride 4, and comes back down to P3, as in Ultralytics' own P2 models."""
+    p3, like = table.head.inputs[0], table.neck[1]
+    width, *rest = like.arguments
+    up = _Row("nn.Upsample", [p3], ["None", 2, "nearest"])
+    p2 = _Row(like.module, [joined := _Row("Concat", [up, table.stages[0]], [1])], [width // 2, *rest], like.repeats)
+    down = _Row("Conv", [p2], [width // 2, 3, 2])
+    back = _Row(like.module, [rejoined := _Row("Concat", [down, p3], [1])], [width, *rest], like.repeats)
+    table.redirect(p3, back, start=p3)
+    at = table.rows.index(p3) + 1
+    table.rows[at:at] = [up, joined, p2, down, rejoined, back]
+    table.head.inputs.insert(0, p2)
+
+
 _EDITS: dict[str, Callable[[_Table], None]] = {
     "slim": _slim,
     "scconv": lambda table: _replace(table.stages, "C2fSC", True),
@@ -150,4 +164,5 @@ _EDITS: dict[str, Callable[[_Table], None]] = {
     "bifpn": _bifpn,
     "lsk": _lsk,
     "ss2d": lambda table: table.insert_after(table.strides[0], "SS2D"),
+    "p2": _p2,
 }

@@ -17,7 +17,7 @@ from leafdata.core.classes import picks
 from leafdata.core.fingerprint import content_hash, fingerprint
 from leafdata.core.parallel import in_threads
 from leafdata.core.progress import SILENT, Progress
-from leafdata.formats import derived_boxes
+from leafdata.formats import derived_boxes, model_labels
 from leafdata.formats.class_folders import find_leaf
 from leafdata.formats.read import ledger
 from leafdata.formats.read.detect import context_of, discover
@@ -72,6 +72,7 @@ class SourceTables:
         photos: Rows of `PHOTO_COLUMNS`. `pixels` is the digest of what each shows.
         used_classes: Whether the user's list of classes was needed.
         shapes: For each `source_path`, its rows of `SHAPE_COLUMNS`.
+        proposals: What a model proposed for its photos, if it says.
         labels: Every class as the source spells it, picked by `only` or not.
     """
 
@@ -83,6 +84,7 @@ class SourceTables:
     labels: list[str]
     licence: str
     used_classes: bool
+    proposals: list[model_labels.Proposal]
 
 
 @contextmanager
@@ -95,6 +97,7 @@ def read_source(
         SpillDict[list[Annotation]]() as annotations,
         SpillDict[list[Row]]() as shapes,
     ):
+        proposals = model_labels.take_from(tree)
         sheet, top = Path(options.metadata or ""), root.resolve()
         source = context_of(
             tree,
@@ -124,6 +127,7 @@ def read_source(
             sorted(labels.names),
             stated_licence(tree),
             source.class_lists.used_given,
+            proposals,
         )
 
 

@@ -30,14 +30,14 @@ def agreed(labels: PhotoLabels, fit: Callable[[Annotation], Fitted], drawn_keys:
         if (
             part.shapes
             and not first.whole_photo
-            and any(_same(part.shapes, other.shapes, False, _SHARE_REDRAWN) for other in parts[:at])
+            and any(same_boxes(part.shapes, other.shapes, False, _SHARE_REDRAWN) for other in parts[:at])
         ):
             raise _conflict(first, annotation)  # the same boxes under other names
     for version in labels.versions:
         if not any((each.yields and not first.yields) or each.faults for each in version):
             theirs = [shape for each in version for shape in fit(_without_marks(each, ())).shapes]
             by_ids = [all(shape.label.isdecimal() for shape in each) for each in (shapes, theirs)]
-            if not _same(shapes, theirs, by_class=by_ids[0] == by_ids[1]):
+            if not same_boxes(shapes, theirs, by_class=by_ids[0] == by_ids[1]):
                 raise _conflict(first, version[0])
     boxed = {class_key(shape.label) for shape in shapes}
     for each in labels.classes:
@@ -66,7 +66,7 @@ def _without_marks(annotation: Annotation, drawn_keys: Collection[str]) -> Annot
     return replace(annotation, shapes=boxes)
 
 
-def _same(ours: list[Shape], theirs: list[Shape], by_class: bool, share: float = _SHARE_APART) -> bool:
+def same_boxes(ours: list[Shape], theirs: list[Shape], by_class: bool, share: float = _SHARE_APART) -> bool:
     """In any order. Crowds do not count, since most formats cannot hold one."""
     ours, theirs = ([shape for shape in each if not shape.crowd] for each in (ours, theirs))
     if len(ours) != len(theirs) or not ours:

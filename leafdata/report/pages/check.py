@@ -41,6 +41,7 @@ def check_page(
     classes: pd.DataFrame,
     summary: pd.DataFrame,
     cues: pd.DataFrame,
+    advice: str,
     cache: Path,
 ) -> bytes:
     painter = Painter(dataset, cache)
@@ -49,6 +50,7 @@ def check_page(
         images=len(dataset.images),
         boxes=len(dataset.boxes),
         kinds=KINDS,
+        advice=advice,
         sections=[_section(painter, row, findings, classes) for row in rows(summary)],
         shortcut=shortcuts.told(cues),
         cues=_cues(cues),

@@ -29,7 +29,8 @@ _README = """To check every file's hash and compute every table in reported/ aga
     leafdata recompute bundle.zip
 
 splits.csv names each photo by the SHA-256 of its file. study.json holds the true boxes, and jobs/ the predictions,
-and each training's versions and history. Sizes and speeds are measurements, and are repeated as they were recorded.
+and each training's versions and history. Sizes, speeds and the scores on altered photos are measurements, and are
+repeated as they were recorded.
 """
 
 

@@ -10,12 +10,13 @@ from leafdata.metrics import errors, references
 from leafdata.metrics.average_precision import MEAN, METRICS
 from leafdata.metrics.designs import Design
 from leafdata.metrics.significance import TEST_COLUMNS
-from leafdata.report.results import score_tables, verdict
+from leafdata.report.results import field_tables, score_tables, verdict
 from leafdata.report.results.notes import notes
 from leafdata.report.results.outcome import NO_CLASS, RESULT_COLUMNS, Outcome, with_file_names
 from leafdata.report.results.study_tables import TableMaker
 from leafdata.study.analysis import breakdown
 from leafdata.study.analysis.intervals import StudyScores
+from leafdata.study.analysis.robustness import kept_shares
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.origin import out_of_date
 from leafdata.study.record import ALTERATION, UNALTERED, CostRecord, ReportContext, Study
@@ -79,10 +80,18 @@ def _looked_into(study: Study, scored: Sequence[ScoredJob], context: ReportConte
         class_intervals=scores.by_class(),
         slices=scores.slices(context.facts(tested)),
         errors=breakdown.error_summary(scored),
+        photos=breakdown.by_photo(scored, classes),
+        robustness=_robustness(study),
         confusion=_confusion_matrices(scored, classes),
         ultralytics=_results(scored, theirs) if context.protocol == "ultralytics" else None,
     )
     return replace(outcome, verdicts=_with_both_figures(study, tested, outcome, _verdicts(study, scores, outcome)))
+
+
+def _robustness(study: Study) -> pd.DataFrame | None:
+    """It is in mAP, which needs no threshold."""
+    record = study.record
+    return kept_shares(record.robustness, field_tables.robust_metric(record)) if record.robustness else None
 
 
 def _design(study: Study, groups: int) -> verdict.StudyDesign:

@@ -15,6 +15,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
 
 from leafdata.core.boxes import Floats
+from leafdata.curate.corruptions import STRENGTHS
 from leafdata.metrics.average_precision import (
     MEAN,
     RECALL_POINTS,
@@ -27,6 +28,7 @@ from leafdata.report.results.outcome import Outcome, with_file_names
 from leafdata.report.results.score_tables import per_fold
 from leafdata.report.tables import METRIC_TITLES
 from leafdata.study.analysis import breakdown
+from leafdata.study.analysis.robustness import CLEAN
 from leafdata.study.analysis.scoring import ScoredJob
 from leafdata.study.record import Study
 
@@ -88,6 +90,8 @@ def _all(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Iterato
         "The gap between seen and unseen photos",
         _gaps(breakdown.over_parts(scored, metric), metric),
     )
+    if outcome.robustness is not None:
+        yield "robustness", "What each model keeps of its score on unaltered photos", _robustness(outcome.robustness)
     for model, matrix in outcome.confusion.items():
         yield f"confusion-{model}", f"{model}: shaded by the share of each row", _confusion(matrix)
 
@@ -172,6 +176,24 @@ def _gaps(parts: pd.DataFrame, metric: str) -> Figure:
     axes.set_yticks(parts.index, _short(list(parts["model"])))
     axes.set(xlabel=METRIC_TITLES[metric], ylim=(len(parts) - 0.5, -0.5))
     figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+def _robustness(kept: pd.DataFrame) -> Figure:
+    figure, lines = Figure((8.4, 4.4)), list[Any]()
+    *panels, for_legend = figure.subplots(2, 4, sharey=True).flat
+    for axes, (kind, own) in zip(
+        panels, kept[kept["corruption"] != CLEAN].groupby("corruption", sort=False), strict=True
+    ):
+        lines = [
+            axes.plot([100, *(100 * rows["kept"])], marker="o", markersize=3, **_line(number))[0]
+            for number, (_, rows) in enumerate(own.groupby("model", sort=False))
+        ]
+        axes.set_xticks(range(1 + len(STRENGTHS)), ["none", *STRENGTHS], size=7)
+        axes.set(title=kind, ylim=(0, max(105, 105 * np.nanmax([1, *kept["kept"]]))))
+    figure.supylabel("score kept (%)", size=9)
+    for_legend.set_axis_off()
+    for_legend.legend(lines, _short(list(kept["model"].unique())), loc="center").set_in_layout(False)
     return figure
 
 

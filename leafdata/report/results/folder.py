@@ -8,9 +8,10 @@ from leafdata.core.own_files import OwnFiles
 _FIXED = r"report\.html|(results|ttest|errors|suspects)\.csv|methods\.(txt|tex)|bundle\.zip"
 _TABLES = (
     r"tables/(all|models|ablation|settings|trials|folds|seeds|intervals|differences|train-test-gap|errors|error-gains|ultralytics|"
+    r"photos|robustness|class-intervals|"
     r"(classes|ttest|by|confusion)(-[a-z0-9-]+)?)\.(csv|md|tex)"
 )
-_FIGURES = r"figures/(folds|training|train-test-gap|(precision-recall|confusion)(-[a-z0-9-]+)?)\.(png|pdf)"
+_FIGURES = r"figures/(folds|training|robustness|train-test-gap|(precision-recall|confusion)(-[a-z0-9-]+)?)\.(png|pdf)"
 _OF_A_REPORT = re.compile("|".join([_FIXED, _TABLES, _FIGURES]), re.IGNORECASE)
 
 

@@ -6,8 +6,10 @@ from importlib.metadata import version
 import pandas as pd
 
 from leafdata.core.words import counted, listed
+from leafdata.curate.corruptions import CORRUPTIONS
 from leafdata.curate.duplicates.groups import OPTIONAL_RULES, RULES
 from leafdata.curate.selection import SPARE
+from leafdata.detectors.tiles import OVERLAP, tile_size
 from leafdata.detectors.yolo_spec import PAPERS, own_options, parse_yolo_spec
 from leafdata.metrics.average_precision import THRESHOLD_WITHOUT_EVIDENCE
 from leafdata.metrics.designs import FEWEST_SEEDS
@@ -30,7 +32,9 @@ _ONLINE_AUGMENTATION = (*_MIXING, "hsv_h", "hsv_s", "hsv_v", "degrees", "transla
 
 
 def methods(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> str:
-    return " ".join([*_data(study), *_training(study, scored), *_scoring(study, scored, outcome)])
+    return " ".join(
+        [*_data(study), *_training(study, scored), *_tiles(study.record), *_scoring(study, scored, outcome)]
+    )
 
 
 def _span(values: Sequence[float], pattern: str = ",") -> str:
@@ -133,6 +137,16 @@ def _training(study: Study, scored: Sequence[ScoredJob]) -> Iterator[str]:
         yield f"For {listed(rebuilt, 20)}, details that the paper leaves open were reconstructed by leafdata."
 
 
+def _tiles(record: StudyRecord) -> Iterator[str]:
+    sizes = {job.model: tile_size(job.detector or job.model, record.recipe.train.imgsz) for job in record.jobs}
+    for size in dict.fromkeys(filter(None, sizes.values())):
+        yield (
+            f"{listed((model for model in sizes if sizes[model] == size), 20)} also learnt from tiles of {size} px, "
+            f"cut from the training photos after splitting with {OVERLAP:.0%} overlap or more, and so took more steps "
+            "in an epoch. Predictions on the tiles and on the whole photo were merged, and scored on whole photos."
+        )
+
+
 def _way(own: pd.Series[str], table: pd.DataFrame) -> tuple[str, str]:
     """A model's start, and its optimiser with the usual settings and any in which the models differ."""
     more = [key for key in table.columns[2:] if table[key].nunique() > 1 or (key == "backbone_lr" and own[key] != "1")]
@@ -185,6 +199,11 @@ def _scoring(study: Study, scored: Sequence[ScoredJob], outcome: Outcome) -> Ite
         yield f"The confidence threshold was {rule}, which came to {_span(tuned, '.3f')}."
     if len(tuned) < len(scored):
         yield f"Without val predictions, or a correct box among them, the threshold was {THRESHOLD_WITHOUT_EVIDENCE}."
+    if robustness := study.record.robustness:
+        yield (
+            f"For robustness, every model was scored on the same altered test photos, at up to {robustness.side} px: "
+            f"{listed(CORRUPTIONS, 9)}, each at three strengths."
+        )
     yield from _statistics(study.record, outcome)
     yield f"All scores were computed by leafdata {version('leafdata')}."
 

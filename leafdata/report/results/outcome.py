@@ -29,6 +29,8 @@ class Outcome:
         class_intervals: Those of each class.
         slices: The scores by lesion size, by source and by any metadata asked for.
         errors: For each model, how many errors of each kind it made, and what mending them would gain.
+        photos: For each model and class, the error of its counts, and how well it tells the photos that have any.
+        robustness: What each model scores and keeps under each corruption, if that was asked for.
         ultralytics: `results` as that tool computes them, if that was asked for.
         verdicts: A sentence for each model against the baseline.
         notes: What a reader must know to read the figures rightly.
@@ -45,6 +47,8 @@ class Outcome:
     class_intervals: pd.DataFrame = field(default_factory=pd.DataFrame)
     slices: pd.DataFrame = field(default_factory=pd.DataFrame)
     errors: pd.DataFrame = field(default_factory=pd.DataFrame)
+    photos: pd.DataFrame = field(default_factory=pd.DataFrame)
+    robustness: pd.DataFrame | None = None
     ultralytics: pd.DataFrame | None = None
     verdicts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

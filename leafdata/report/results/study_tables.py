@@ -6,7 +6,7 @@ from leafdata.core.words import listed
 from leafdata.metrics.average_precision import MEAN
 from leafdata.metrics.designs import FEWEST_SEEDS
 from leafdata.metrics.uncertainty import FEWEST_GROUPS
-from leafdata.report.results import score_tables, settings_tables
+from leafdata.report.results import field_tables, score_tables, settings_tables
 from leafdata.report.results.outcome import Outcome
 from leafdata.report.tables import Table
 from leafdata.study.analysis import breakdown
@@ -51,6 +51,8 @@ class TableMaker:
             yield from self._differences()
         for by in context.metadata if context else ():
             yield self._sliced(by)
+        if outcome.robustness is not None:
+            yield field_tables.robustness(outcome.robustness, record, self._caveat)
         if outcome.ultralytics is not None:
             yield score_tables.as_ultralytics(score_tables.over_folds(outcome.ultralytics), self._basis)
 
@@ -62,6 +64,7 @@ class TableMaker:
         yield score_tables.class_intervals(outcome.class_intervals, metric, self._pooled, self._coverage())
         if len(self._models) > 1:
             yield score_tables.classes_side_by_side(outcome.summary, self._basis)
+        yield field_tables.by_photo(outcome.photos, self._caveat)
         for by in outcome.slices["by"].unique():
             if by not in context.metadata:
                 yield self._sliced(by)

@@ -14,6 +14,7 @@ from leafdata.core.words import listed
 from leafdata.metrics import errors
 from leafdata.metrics.average_precision import METRICS
 from leafdata.metrics.matching import SIZES
+from leafdata.metrics.photo_scores import photo_scores, photo_tallies
 from leafdata.study.analysis.scoring import ScoredJob
 
 SIZE, UNKNOWN = "size", "(none)"
@@ -81,3 +82,17 @@ def error_summary(scored: Sequence[ScoredJob]) -> pd.DataFrame:
         gains = pd.DataFrame(errors.gains(each.diagnosis) for each in jobs).mean().add_suffix("_gain")
         rows.append({"model": model, **totals} | counts.to_dict() | gains.to_dict())
     return pd.DataFrame(rows)
+
+
+def by_photo(scored: Sequence[ScoredJob], classes: Sequence[str]) -> pd.DataFrame:
+    """For each model and class the counting error, sensitivity and specificity, over all folds and the first seed."""
+    scores = {
+        model: photo_scores(
+            pd.concat(photo_tallies(each.matches, each.images, classes, each.threshold) for each in jobs)
+            .groupby("class", sort=False)
+            .sum()
+        )
+        for model, jobs in by_model(first_seed(scored)).items()
+    }
+    table = pd.concat(scores, names=["model"]).reset_index()
+    return table[table["photos_with"] > 0].reset_index(drop=True)

@@ -7,6 +7,7 @@ from leafdata.core import images
 from leafdata.core.progress import Progress
 from leafdata.detectors.devices import Device, choose_device
 from leafdata.detectors.speed import speed_of
+from leafdata.detectors.tiles import windows
 from leafdata.study.jobs.plan import Job
 from leafdata.study.record import CostRecord, stored_studies
 
@@ -32,12 +33,21 @@ def measure_costs(
 ) -> dict[str, CostRecord]:
     first = {job.model: job for job in reversed(jobs) if not job.outside and job.folder.path.name not in failures}
     settings, costs = jobs[0].spec.settings, dict[str, CostRecord]()
-    pictures = [images.load(Path(path), settings.imgsz) for path in jobs[0].parts["val"].images["path"].head(_PICTURES)]
+    paths = [Path(path) for path in jobs[0].parts["val"].images["path"].head(_PICTURES)]
+    pictures = [images.load(path, settings.imgsz) for path in paths]
     for model, job in first.items():
         progress.update("Timing the models", len(costs), len(first))
-        detector, device = job.spec.detector(), device or choose_device()
-        speed = speed_of(detector.load(job.folder.model, device.name, job.spec.most_boxes), pictures, settings.batch)
-        size = detector.cost(len(job.spec.classes), settings.imgsz)
+        spec, device = job.spec, device or choose_device()
+        predictor, size = (
+            spec.predictor(job.folder.model, device.name),
+            spec.detector().cost(len(spec.classes), settings.imgsz),
+        )
+        if spec.tile:  # for a whole photo, whose tiles make the batches
+            photo = images.load(paths[0])
+            speed, passes = speed_of(predictor, [photo], 1), 1 + len(windows(photo.shape[1], photo.shape[0], spec.tile))
+            size = size._replace(gflops=size.gflops and round(size.gflops * passes, 2))
+        else:
+            speed = speed_of(predictor, pictures, settings.batch)
         costs[model] = CostRecord(**size._asdict(), **speed._asdict(), device=device.description)
     progress.update("Timing the models", 1, 1)
     return costs

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from leafdata.core.parallel import in_threads
 from leafdata.core.progress import Progress
 from leafdata.study.jobs.pictures import INDEX, PIXELS
 from leafdata.study.jobs.plan import Job
-from leafdata.study.jobs.staging import picture_names
+from leafdata.study.jobs.staging import picture_names, to_learn
 from leafdata.workspace.image_cache import at_size
 
 _PREFIX = "leafdata-decoded-"
@@ -44,11 +45,14 @@ def decoded_store(jobs: Sequence[Job], cache: Path, room: float, progress: Progr
 
 def _needed(jobs: Sequence[Job], cache: Path, progress: Progress) -> dict[str, tuple[Path, int]]:
     """The file and the decoded size of each picture, by its name in a job. Those that are read most come first."""
-    learning = {job.fold: job.parts for job in jobs if not job.folder.receipt.exists()}
-    datasets = [parts[part] for part in ("train", "val") for parts in learning.values()]
+    learning = {(job.fold, job.spec.tile): job for job in jobs if not job.folder.receipt.exists()}.values()
+    asked = {job.fold: job for job in jobs if not job.spec.tile}.values()
     needed: dict[str, tuple[Path, int]] = {}
-    for dataset in (*datasets, *(job.to_predict for job in {job.fold: job for job in jobs}.values())):
-        table = at_size(dataset, jobs[0].spec.settings.imgsz, cache, progress).images
+    for dataset in chain(
+        (to_learn(job, part, cache, progress) for part in ("train", "val") for job in learning),
+        (at_size(job.to_predict, job.spec.settings.imgsz, cache, progress) for job in asked),
+    ):
+        table = dataset.images
         files = zip(map(Path, table["path"]), 3 * table["width"] * table["height"], strict=True)
         needed |= dict(zip(picture_names(dataset), files, strict=True))
     return needed

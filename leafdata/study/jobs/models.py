@@ -15,6 +15,8 @@ from leafdata.detectors.kept_code import KeptCode
 from leafdata.detectors.part_files import Plugins
 from leafdata.detectors.plugins import Plugin
 from leafdata.detectors.published_settings import published_settings
+from leafdata.detectors.revisions import revisions as revisions_of
+from leafdata.detectors.tiles import tile_size, tiles_option, without_tiles
 from leafdata.detectors.yolo_spec import PAPERS, TIMM, YoloSpec, parse_yolo_spec
 
 
@@ -36,11 +38,11 @@ class ModelSpec:
     @property
     def stem(self) -> str:
         """The same however the model was spelt, so that its jobs are found again."""
+        tiles = "+tiles" if tiles_option(self.detector) else ""
         if self.design is None:
-            return safe_stem(re.split(r"[/\\:]", self.detector.lower().rstrip("/\\"))[-1])
-        return next(
-            (paper for paper in PAPERS if parse_yolo_spec(paper) == self.design), safe_stem(self.design.name)[:60]
-        )
+            return safe_stem(re.split(r"[/\\:]", without_tiles(self.detector).lower().rstrip("/\\"))[-1]) + tiles
+        papers = (paper for paper in PAPERS if parse_yolo_spec(paper) == self.design)
+        return next(papers, safe_stem(self.design.name)[:60]) + tiles
 
 
 def design_of(detector: str, plugins: Plugins | None = None) -> YoloSpec | None:
@@ -61,14 +63,14 @@ def is_external(name: str) -> bool:
 
 def with_weights(names: list[str]) -> list[str]:
     """Those that are files of trained models."""
-    return [name for name in names if name.lower().endswith(".pt")]
+    return [name for name in names if without_tiles(name).lower().endswith(".pt")]
 
 
 def definition_of(given: str, plugins: Plugins | None = None) -> str:
     _, name = name_and_detector(given)
     if not is_external(name):
         return registry.find(name, plugins).definition()
-    files = sorted(path for path in Path(name).rglob("*") if path.suffix.lower() in (".json", ".txt"))
+    files = sorted(path for path in Path(name).rglob("*") if path.suffix.lower() in (".json", ".txt", ".csv", ".xml"))
     return fingerprint([(path.relative_to(name).as_posix(), content_hash(path.read_bytes())) for path in files])
 
 
@@ -92,7 +94,7 @@ def is_called(wanted: str, given: str, plugins: Plugins) -> bool:
     if wanted.lower() in (given.lower(), name.lower()):
         return True
     design = design_of(target, plugins) if name == target else None
-    return design is not None and design == design_of(wanted, plugins)
+    return design is not None and (design, tiles_option(target)) == (design_of(wanted, plugins), tiles_option(wanted))
 
 
 def is_meant(wanted: str, given: str, plugins: Plugins) -> bool:
@@ -126,10 +128,14 @@ def _resolved(given: str, settings: Training, stated: Collection[str], plugins: 
     if isinstance(detector, NetworkDetector):
         revisions = detector.revisions()
         settings = settings.model_copy(update=published_settings(detector.family, settings, stated))
+    tile = tile_size(target, settings.imgsz)
+    revisions |= revisions_of(["tiles"] if tile else [])
     weights = detector.pretrained_weights(download) if settings.pretrained else None
     start = weights and (content_hash(weights.read_bytes()) if download or weights.exists() else str(weights))
     revised = sorted(pair for pair in revisions.items() if pair[1])
-    identity = fingerprint(code.definition if code else detector.definition(), start, *revised)
+    identity = fingerprint(
+        code.definition if code else detector.definition(), start, *revised, *([tile] if tile else [])
+    )
     found = weights.absolute() if weights and weights.exists() else weights
     model = ModelSpec(name, target, identity, settings, found, code=code, revisions=revisions)
     if isinstance(detector, Yolo):

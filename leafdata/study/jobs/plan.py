@@ -15,6 +15,7 @@ from leafdata.core.dataset import Dataset
 from leafdata.core.errors import LeafdataError
 from leafdata.core.fingerprint import fingerprint
 from leafdata.core.recipe import Training
+from leafdata.detectors.tiles import tiles_option
 from leafdata.metrics.matching import detection_cap
 from leafdata.study.jobs.models import ModelSpec
 from leafdata.study.jobs.spec import JobFolder, JobSpec
@@ -22,6 +23,7 @@ from leafdata.study.jobs.spec import JobFolder, JobSpec
 type Parts = Mapping[str, Dataset]
 
 SEEDS_OF_A_FOLD = 1000
+_FINAL_VAL = 8
 _TRAIN_SAMPLE = (100, 500)  # as many as are tested, within these bounds
 
 
@@ -86,21 +88,32 @@ def plan_jobs(models: Sequence[ModelSpec], splits: Mapping[int | None, Parts], s
         for repeat in range(seeds):
             seed = SEEDS_OF_A_FOLD * (fold or 0) + repeat  # folds that shared one would share its luck
             for model in (each for each in models if not (repeat and each.outside)):
-                folder_for = partial(_folder, runs, model, contents, seed)
-                spec = JobSpec(
-                    model=model.detector,
-                    seed=seed,
-                    settings=model.settings,
-                    classes=classes,
-                    data=data,
-                    pretrained=model.pretrained,
-                    code=model.code,
-                    parts=model.parts,
-                    **asked,
-                )
-                folder, design = folder_for(model.settings, False), model.design.name if model.design else ""
-                jobs.append(Job(model.name, spec, fold, folder, parts, model.outside, design, folder_for))
+                spec = _spec(model, seed, classes, data=data, **asked)
+                jobs.append(_job(model, spec, fold, parts, partial(_folder, runs, model, contents, seed)))
     return jobs
+
+
+def final_job(model: ModelSpec, photos: Dataset, runs: Path) -> Job:
+    """It learns from all. Its val part is only a few of those, for a model that wants one and to check an export."""
+    originals = photos.images.loc[photos.images["parent"] == "", "sha256"].sort_values()
+    few = originals[originals.index.isin(photos.boxes["image_id"])].head(_FINAL_VAL).index
+    val = photos.where(photos.images.index.to_series().isin(few))
+    parts, classes = {"train": photos, "val": val, "test": _none_of(photos)}, list(photos.classes)
+    contents = _contents(photos), "final", classes
+    spec = _spec(model, 0, classes, data=fingerprint(*contents), final=True, **asking(parts))
+    return _job(model, spec, None, parts, partial(_folder, runs, model, contents, 0))
+
+
+def _spec(model: ModelSpec, seed: int, classes: list[str], **fields: Any) -> JobSpec:
+    start: dict[str, Any] = {"pretrained": model.pretrained, "code": model.code, "parts": model.parts}
+    return JobSpec(model=model.detector, seed=seed, settings=model.settings, classes=classes, **start | fields)
+
+
+def _job(
+    model: ModelSpec, spec: JobSpec, fold: int | None, parts: Parts, folder_for: Callable[[Training, bool], JobFolder]
+) -> Job:
+    design = model.design.name + tiles_option(model.detector) if model.design else ""
+    return Job(model.name, spec, fold, folder_for(model.settings, False), parts, model.outside, design, folder_for)
 
 
 def _folder(
@@ -127,7 +140,8 @@ def _require_boxes(parts: Parts, fold: int | None) -> None:
 def train_sample(parts: Parts) -> Dataset:
     """Some of the training photos, scored too, to show how far a model does better on what it has seen."""
     images, size = parts["train"].images, int(np.clip(len(parts["test"].images), *_TRAIN_SAMPLE))
-    chosen = images.loc[images["scored"], "sha256"].sort_values().head(size)
+    is_other = ~images.index.isin(parts["val"].images.index)  # a final model's val photos are among them
+    chosen = images.loc[images["scored"] & is_other, "sha256"].sort_values().head(size)
     return parts["train"].where(images.index.to_series().isin(chosen.index))
 
 

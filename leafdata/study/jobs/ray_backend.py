@@ -20,6 +20,7 @@ from leafdata.core.progress import Progress
 from leafdata.core.words import counted
 from leafdata.detectors import registry
 from leafdata.detectors.builtin import YoloFile
+from leafdata.detectors.tiles import tiles_option
 from leafdata.study.jobs.plan import Job
 from leafdata.study.jobs.process import Event, Listener
 from leafdata.study.jobs.ray_actor import BROUGHT, Files, RayActor
@@ -166,7 +167,7 @@ def _job_files(job: Job) -> Iterator[Files]:
     ):
         file = model.path
         yield {f"{BROUGHT}/{file.name}": file.read_bytes()}
-        spec = spec.model_copy(update={"model": f"{BROUGHT}/{file.name}"})
+        spec = spec.model_copy(update={"model": f"{BROUGHT}/{file.name}{tiles_option(spec.model)}"})
     if weights := spec.pretrained:
         beside = [weights, *weights.parent.glob("config.json")]  # as Hugging Face keeps them
         yield {f"{BROUGHT}/weights/{path.name}": path.read_bytes() for path in beside}

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from leafdata.core.boxes import Floats
 from leafdata.core.files import write_bytes
 from leafdata.core.recipe import AS_STORED, Training
-from leafdata.detectors.base import CHECKPOINT_FILE, Detector
+from leafdata.detectors import tiles
+from leafdata.detectors.base import CHECKPOINT_FILE, Detector, Predictor
 from leafdata.detectors.kept_code import KeptCode, as_trained
 
 
@@ -21,6 +22,7 @@ class JobSpec(BaseModel):
     """`job.json`. `data` is a fingerprint of what is learnt from, and `predictions` names the file to write.
 
     A `trial`, which counts from 1, predicts nothing. It leaves only its score on val, in its receipt.
+    A `final` model has learnt its val photos, so it keeps its last epoch.
     """
 
     model: str
@@ -34,9 +36,23 @@ class JobSpec(BaseModel):
     code: KeptCode | None = None
     parts: list[KeptCode] = []
     trial: int = 0
+    final: bool = False
 
     def detector(self) -> Detector:
         return as_trained(self.model, self.code, self.parts)
+
+    @property
+    def tile(self) -> int:
+        return tiles.tile_size(self.model, self.settings.imgsz)
+
+    def for_photos(self, predictor: Predictor) -> Predictor:
+        """With tiles, it takes them at their full size."""
+        if not self.tile:
+            return predictor
+        return tiles.tiled(predictor, self.tile, self.settings.imgsz, self.settings.batch, self.most_boxes)
+
+    def predictor(self, folder: Path, device: str) -> Predictor:
+        return self.for_photos(self.detector().load(folder, device, self.most_boxes))
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,11 @@ class JobFolder:
     def val_truth(self) -> Path:
         """The val boxes as the scorer takes them, since YOLO text cannot mark one as difficult."""
         return self.data / "val.json"
+
+    @property
+    def whole_val(self) -> Path:
+        """With tiles, the val photos at their full size, on which an epoch is scored."""
+        return self.data / "whole"
 
     @property
     def to_predict(self) -> Path:

@@ -25,6 +25,7 @@ from leafdata.core.errors import LeafdataError
 from leafdata.core.files import visible_files, write_json
 from leafdata.core.processes import end_children, end_with
 from leafdata.detectors.base import Detector, DivergedError, Facts, Predictor, TrainContext
+from leafdata.detectors.builtin import NetworkDetector
 from leafdata.detectors.devices import choose_device, memory_taken
 from leafdata.detectors.predict import predict_files
 from leafdata.metrics.average_precision import mean_average_precisions
@@ -63,13 +64,13 @@ class Work:
         )
 
     def _predict(self, predictor: Predictor, paths: list[Path]) -> Iterator[tuple[Floats, tuple[int, int]]]:
-        spec = self._spec
-        return predict_files(predictor, paths, spec.settings, len(spec.classes), self._pictures.load_with_size)
+        spec, load = self._spec, self._pictures.load_with_size
+        return predict_files(spec.for_photos(predictor), paths, spec.settings, len(spec.classes), load, spec.tile > 0)
 
     @cached_property
     def _val(self) -> tuple[list[Path], pd.DataFrame]:
         truth = pd.DataFrame(json.loads(self._job.val_truth.read_bytes()))
-        return visible_files(self._job.data / "val" / "images"), truth
+        return visible_files(self._job.whole_val if self._spec.tile else self._job.data / "val" / "images"), truth
 
     def _train(self, detector: Detector) -> None:
         job, spec, started = self._job, self._spec, time.monotonic()
@@ -123,6 +124,8 @@ class Work:
             self._tell({"epochs": self._epochs, **memory})
 
     def _score_on_val(self, predictor: Predictor) -> dict[str, float]:
+        if self._spec.final and isinstance(self._spec.detector(), NetworkDetector):
+            return {"map50": 0, "map50_95": 0}  # of equals, the loop keeps the last
         paths, truth = self._val
         found = [boxes * (*size, *size, 1, 1) for boxes, size in self._predict(predictor, paths)]
         predictions = pd.DataFrame(np.concatenate(found), columns=[*CORNERS, "score", "class"]).astype({"class": int})

@@ -1,0 +1,50 @@
+"""`model-labels.json`: the boxes that a model proposed, by which they are known again if they come back unchanged."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ConfigDict, TypeAdapter
+
+from leafdata.core.errors import LeafdataError
+from leafdata.formats.source.filenames import name_before_export
+from leafdata.formats.source.files import SourceTree
+from leafdata.formats.source.paths import as_uploaded, before_upload
+
+_NAME = "model-labels.json"
+
+
+class Proposal(NamedTuple):
+    """For the photo with this digest of its `pixels`, or this `name`. Its boxes are a class and corners in shares."""
+
+    pixels: str
+    name: str
+    boxes: list[tuple[str, float, float, float, float]]
+
+
+_PROPOSALS = TypeAdapter(list[Proposal], config=ConfigDict(allow_inf_nan=False))
+
+
+def lasting_name(path: str) -> str:
+    """What is left of a file's name once a labelling tool has had it."""
+    stem = name_before_export(path)
+    return (before_upload(stem) or [as_uploaded(stem)])[-1].replace("-", "_")
+
+
+def write(proposals: Sequence[Proposal], folder: Path) -> None:
+    (folder / _NAME).write_bytes(_PROPOSALS.dump_json(list(proposals)))
+
+
+def take_from(tree: SourceTree) -> list[Proposal]:
+    """No format sees these files afterwards."""
+    paths, proposals = [path for path in tree.files if posixpath.basename(path) == _NAME], list[Proposal]()
+    for path in paths:
+        try:
+            proposals += _PROPOSALS.validate_json(tree.vital_text(path))
+        except ValueError as error:
+            raise LeafdataError(
+                f"{tree.root / path} is not as `predict` wrote it. Restore it, or delete it."
+            ) from error
+    tree.ignore(paths, "the record of what a model proposed")
+    return proposals
