@@ -1,6 +1,7 @@
 """Runs a network on pictures of any shape."""
 
 from collections.abc import Callable, Sequence
+from itertools import batched
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from torch import Tensor
 from leafdata.core.boxes import Floats
 from leafdata.core.images import Pixels
 from leafdata.detectors.networks.base import GREY, Network, as_input
+
+_PIXELS_ON_A_CPU = 2 * 640**2  # at a time; more outgrow its cache, and each picture takes a fifth longer
 
 
 def fitted(picture: Pixels, side: int) -> Pixels:
@@ -29,8 +32,12 @@ class NetworkPredictor:
         self.network, self._device = network.on(device), device
         self.engine: Callable[[Tensor], Tensor] = network
 
-    @torch.no_grad()  # not inference mode, whose cached anchors Grad-CAM could not use
     def __call__(self, pictures: Sequence[Pixels]) -> list[Floats]:
+        at_once = _PIXELS_ON_A_CPU // self.network.side**2 if self._device == "cpu" else len(pictures)
+        return [boxes for some in batched(pictures, max(1, at_once)) for boxes in self._together(some)]
+
+    @torch.no_grad()  # not inference mode, whose cached anchors Grad-CAM could not use
+    def _together(self, pictures: Sequence[Pixels]) -> list[Floats]:
         batch, placements = self.squared(pictures)
         found = [boxes.cpu().numpy().astype(np.float64) for boxes in self.network.boxes(self.engine(batch))]
         for boxes, (scale, offset), picture in zip(found, placements, pictures, strict=True):
