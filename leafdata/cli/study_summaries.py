@@ -161,8 +161,9 @@ def predict(result: PredictResult) -> Lines:
     counts = pictures.groupby("class").agg(boxes=("file", "size"), photos=("picture", "nunique")).reset_index()
     yield f"The model is {result.model} of run {result.run}, trained for {counted(result.epochs, 'epoch')}."
     yield from map(Note, result.notes)
-    title = f"{result.model} on {counted(result.photos, 'photo')}, confidence {result.confidence:.3f}"
-    columns = [*names("class"), count("boxes"), count("photos")]
+    unit = "picture" if "frame" in result.by_photo else "photo"
+    title = f"{result.model} on {counted(result.photos, unit)}, confidence {result.confidence:.3f}"
+    columns = [*names("class"), count("boxes"), count("photos", f"{unit}s")]
     yield tabulate("", title, counts, columns, "") if len(counts) else f"{title}: no box. Try a lower --confidence."
     yield from (Note(f"Skipped {cause}.") for cause in result.unreadable)
     if result.to_label is None or not result.out:

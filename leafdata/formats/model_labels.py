@@ -3,14 +3,15 @@
 import posixpath
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
-
-from pydantic import ConfigDict, TypeAdapter
+from typing import TYPE_CHECKING, NamedTuple
 
 from leafdata.core.errors import LeafdataError
 from leafdata.formats.source.filenames import name_before_export
 from leafdata.formats.source.files import SourceTree
 from leafdata.formats.source.paths import as_uploaded, before_upload
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 _NAME = "model-labels.json"
 
@@ -23,7 +24,10 @@ class Proposal(NamedTuple):
     boxes: list[tuple[str, float, float, float, float]]
 
 
-_PROPOSALS = TypeAdapter(list[Proposal], config=ConfigDict(allow_inf_nan=False))
+def _schema() -> TypeAdapter[list[Proposal]]:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(list[Proposal], config=ConfigDict(allow_inf_nan=False))
 
 
 def lasting_name(path: str) -> str:
@@ -33,7 +37,7 @@ def lasting_name(path: str) -> str:
 
 
 def write(proposals: Sequence[Proposal], folder: Path) -> None:
-    (folder / _NAME).write_bytes(_PROPOSALS.dump_json(list(proposals)))
+    (folder / _NAME).write_bytes(_schema().dump_json(list(proposals)))
 
 
 def take_from(tree: SourceTree) -> list[Proposal]:
@@ -41,7 +45,7 @@ def take_from(tree: SourceTree) -> list[Proposal]:
     paths, proposals = [path for path in tree.files if posixpath.basename(path) == _NAME], list[Proposal]()
     for path in paths:
         try:
-            proposals += _PROPOSALS.validate_json(tree.vital_text(path))
+            proposals += _schema().validate_json(tree.vital_text(path))
         except ValueError as error:
             raise LeafdataError(
                 f"{tree.root / path} is not as `predict` wrote it. Restore it, or delete it."

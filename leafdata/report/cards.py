@@ -44,7 +44,7 @@ def _sources(licences: Mapping[str, str], photos: Mapping[str, int]) -> str:
         [*names("source", "licence"), *[count("photos")] * bool(photos)],
         "A licence is as its source states it.",
     )
-    return markdown(tabulate("", "Sources", table, columns, caption, text_columns=2))
+    return markdown(tabulate("", "Sources and licences", table, columns, caption, text_columns=2))
 
 
 def model_card(
@@ -103,7 +103,8 @@ def _scores(study: Study, scores: Sequence[Quote]) -> Iterator[str]:
     ]
     table = pd.DataFrame(scores).astype({"low": float, "high": float})
     title = f"On the test photos ({final.scored_on if final else study.scored_on})"
-    yield markdown(tabulate("", title, table, columns, "With too few groups of test photos there is no interval."))
+    caption = "With too few groups of test photos there is no interval." if table["low"].isna().any() else ""
+    yield markdown(tabulate("", title, table, columns, caption))
 
 
 def _limits(study: Study, job: JobRecord) -> Iterator[str]:
@@ -137,7 +138,7 @@ def dataset_card(parts: Mapping[str, Dataset], whole: Dataset, licences: Mapping
             f"There are {sizes}. {markdown_text(split)}",
             markdown(tabulate("", "Boxes", boxes, [*names("class"), *map(count, parts)], "")),
         ],
-        "Sources": [_sources(licences, photos["source"].value_counts().reindex(licences, fill_value=0).to_dict())],  # type: ignore[arg-type]
+        "Origin": [_sources(licences, photos["source"].value_counts().reindex(licences, fill_value=0).to_dict())],  # type: ignore[arg-type]
         "Limits": ["\n".join(f"- {markdown_text(each)}" for each in limits)] if limits else [],
     }
     return _page("Dataset card", sections)

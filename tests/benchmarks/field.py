@@ -75,27 +75,24 @@ def _against_sahi(workspace, weights, tile):
         )
 
 
-def ranking(start=60, added=60, seeds=3):
+def ranking(added=50, seeds=3):
     """A study on a few photos ranks the rest. Then its choice, or a random one, is labelled and trained on."""
-    settings, rows = {"epochs": 15, "imgsz": 96, "batch": 8, "settings": {"close_mosaic": 15, "warmup_epochs": 1}}, []
+    settings, rows = {"epochs": 30, "imgsz": 96, "batch": 8, "settings": {"close_mosaic": 30, "warmup_epochs": 1}}, []
     with scratch():
         leafdata.ingest(source := sources.real_data() / "roboflow-apple", workspace="all")
         leafdata.split(workspace="all")
-        photos = (
-            tables("all")[0]
-            .query("excluded == '' and parent == ''")
-            .drop_duplicates("group")
-            .sample(frac=1, random_state=0)
+        photos = tables("all")[0].query("excluded == ''")
+        groups = np.random.default_rng(0).permutation(photos["group"].unique().tolist())
+        test, first, pool = (
+            photos.loc[photos["group"].isin(own), "source_path"].tolist() for own in np.split(groups, [50, 70])
         )
-        test, first, pool = (list(part) for part in np.split(photos["source_path"].to_numpy(), [100, 100 + start]))
+        print(f"{len(first)} photos to start, {len(pool)} to choose {added} from, and {len(test)} to test on")
 
         def copied(name, paths):
             for path in map(Path, paths):
                 Path(name).mkdir(exist_ok=True)
-                (
-                    shutil.copy(source / path, name),
-                    shutil.copy(source / path.parents[1] / "labels" / f"{path.stem}.txt", name),
-                )
+                shutil.copy(source / path, name)
+                shutil.copy(source / path.parents[1] / "labels" / f"{path.stem}.txt", name)
             shutil.copy(source / "data.yaml", name)
             return name
 

@@ -1,5 +1,6 @@
 """Times whole processes, and prints the tables that the docs show."""
 
+import compileall
 import shutil
 import signal
 import socket
@@ -13,6 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+import leafdata
+
+# As pip leaves it, even where Python is told to write no bytecode.
+compileall.compile_dir(Path(leafdata.__file__).parent, quiet=1)
 
 
 class Cost(NamedTuple):
