@@ -1,7 +1,7 @@
 """`predict --format`: ranks unlabelled photos, and writes them with a model's boxes for a labelling tool."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -19,10 +19,11 @@ from leafdata.core.parallel import in_threads
 from leafdata.core.progress import Progress
 from leafdata.curate.duplicates.search import kin_among
 from leafdata.formats import coco, labelme, model_labels, voc, yolo
-from leafdata.formats.model_labels import Proposal, lasting_name
+from leafdata.formats.model_labels import Proposal
 from leafdata.formats.source.filenames import lineage_of
 from leafdata.formats.write_images import write_pictures
 from leafdata.metrics import usefulness
+from leafdata.workspace import classes
 from leafdata.workspace.model_labels import remember
 from leafdata.workspace.recognition import stored_images
 from leafdata.workspace.store import Workspace
@@ -30,6 +31,8 @@ from leafdata.workspace.store import Workspace
 type LabelFormat = Literal["yolo", "voc", "coco", "labelme"]
 
 WRITERS = {"yolo": yolo, "voc": voc, "coco": coco, "labelme": labelme}
+
+_TAKEN = r"^(classes|model-labels)\."
 
 
 def propose_labels(
@@ -46,6 +49,7 @@ def propose_labels(
     """`found` has each photo's boxes in shares, down to well below the `least` score. Returns the ranking."""
     with store.changing() as database:
         labelled = stored_images(store, database, progress).query("problem == ''")["pixels"]
+        class_names = classes.as_now_named(database, trained.study.record.classes)
     photos = _described(list(found), progress)
     if (photos := photos[~photos["pixels"].isin(labelled)]).empty:
         raise LeafdataError("--format is for photos without labels, and the workspace has all of these already.")
@@ -59,10 +63,10 @@ def propose_labels(
             group=pd.factorize(groups[photos.index])[0] + 1,
         )
     )
-    dataset = _dataset(ranked.head(top or len(ranked)), found, least, trained.study.record.classes)
+    dataset = _dataset(ranked.head(top or len(ranked)), found, least, class_names)
     names = write_pictures(dataset, out / "to-label")
     WRITERS[format].write_labels(dataset, names, out / "to-label")
-    proposals = _proposals(dataset, {image: out / "to-label" / name for image, name in names.items()})
+    proposals = list(_proposals(dataset, names, out / "to-label"))
     model_labels.write(proposals, out / "to-label")
     with store.changing() as database:
         remember(database, proposals)
@@ -91,24 +95,22 @@ def _disagreements(trained: Trained, paths: list[Path], device: str, progress: P
     return list(map(usefulness.disagreement, kept))
 
 
-def _dataset(photos: pd.DataFrame, found: Mapping[Path, Floats], least: float, classes: list[str]) -> Dataset:
+def _dataset(photos: pd.DataFrame, found: Mapping[Path, Floats], least: float, names: list[str]) -> Dataset:
     """In whole pixels, as the tools keep them."""
     rows = []
     for image, path, width, height in photos[["path", "width", "height"]].itertuples():
         for box in (boxes := found[Path(path)])[boxes[:, 4] >= least]:
             x1, y1, x2, y2 = np.round(box[:4].clip(0, 1) * ([width, height] * 2)).astype(int).tolist()
-            rows += [(image, classes[int(box[5])], x1, y1, x2, y2)] if x1 < x2 and y1 < y2 else []
+            rows += [(image, names[int(box[5])], x1, y1, x2, y2)] if x1 < x2 and y1 < y2 else []
     table = pd.DataFrame(rows, columns=["image_id", "class", *CORNERS]).assign(outline="", difficult=False, crowd=False)
-    return Dataset(photos[["name", "path", "sha256", "width", "height", "plain"]], table, tuple(classes))
+    # A label file is named after its photo, and must not take the place of one of these.
+    photos = photos.assign(name=photos["name"].str.replace(_TAKEN, r"\1-photo.", case=False, regex=True))
+    return Dataset(photos[["name", "path", "sha256", "width", "height", "plain"]], table, tuple(dict.fromkeys(names)))
 
 
-def _proposals(dataset: Dataset, written: Mapping[str, Path]) -> list[Proposal]:
+def _proposals(dataset: Dataset, names: Mapping[str, str], folder: Path) -> Iterator[Proposal]:
     """For the file that was written and, if that had to be saved anew, for its original too."""
-    proposals = []
-    for image, own in dataset.records():
-        width, height = image["width"], image["height"]
-        boxes = [(b["class"], b["x1"] / width, b["y1"] / height, b["x2"] / width, b["y2"] / height) for b in own]
-        for path in [written[image["id"]], *([] if image["plain"] else [Path(image["path"])])]:
-            pixels = images.pixel_digest(data := path.read_bytes(), images.inspect(data))
-            proposals.append(Proposal(pixels, lasting_name(path.name), boxes))
-    return proposals
+    for image, proposal in model_labels.proposals_of(dataset, names).items():
+        own = dataset.images.loc[image]
+        for path in [folder / names[image], *([] if own["plain"] else [Path(str(own["path"]))])]:
+            yield proposal._replace(pixels=images.pixel_digest(data := path.read_bytes(), images.inspect(data)))

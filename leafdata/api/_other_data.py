@@ -55,7 +55,8 @@ class OtherData:
         )
         unseen = self.dataset.where(~kin)
         if unseen.boxes.empty:
-            raise LeafdataError(f"{self.name} has no labelled photo that the models have not seen, or seen kin of.")
+            told = f"{self.name} has no labelled photo to score that the models have not seen, or seen kin of."
+            raise LeafdataError(" ".join([told, *self.unscored]))
         return unseen
 
     def remarks(self, tests: Sequence[Dataset]) -> Iterator[Remark]:

@@ -40,7 +40,11 @@ class Trained:
 
     @property
     def description(self) -> str:
-        return f"{self.job.title}, from {self.study.description}"
+        return f"{self.title}, from {self.study.description}"
+
+    @property
+    def title(self) -> str:
+        return f"the final {self.job.title}" if self.study.record.final else self.job.title
 
     def announce(self, progress: Progress) -> None:
         for line in (f"Using {self.description}.", *self.notes):
@@ -104,19 +108,29 @@ def find_trained(store: Workspace, model: str | None, fold: int | None) -> Train
     ]
     if not done:
         raise LeafdataError(f"{store.folder} holds no trained model. Run `leafdata train -m {model or 'MODEL'}` first.")
-    own = [each for each in done if each.job.model.lower() == (model or done[0].job.model).lower()]
+    own = [each for each in done if each.job.model.lower() == (model or _foremost(done).job.model).lower()]
     fitting = [each for each in own if each.job.fold == fold or not fold]
     if not fitting:
         have = listed(dict.fromkeys(each.job.title.replace(",", "") for each in done), 12)
         raise LeafdataError(
             f"{model or 'That model'} has not been trained{f' on fold {fold}' * bool(fold)}. There are {have}."
         )
-    study, job = fitting[0].study, fitting[0].job
+    study, job = _foremost(fitting).study, _foremost(fitting).job
     with store.reading() as database:
         notes = out_of_date(study, changes_since(study, database, view.load(store, database)))
     if study.has_own_loop(job) and job.model not in study.record.code:
         notes.append(f"This run is older than leafdata's record of code, so {job.model} is run as its code now stands.")
     return Trained(study, job, notes)
+
+
+def _foremost(latest_first: Sequence[Trained]) -> Trained:
+    """A final model outranks the study that it follows, and any scoring on other data."""
+    for at, each in enumerate(latest_first):
+        if final := each.study.record.final:
+            if all(later.study.record.on or later.study.name == final.study for later in latest_first[:at]):
+                return each
+            break
+    return latest_first[0]
 
 
 def readable_media(places: Location | Sequence[Location]) -> tuple[list[Path], list[video.Video], list[str]]:

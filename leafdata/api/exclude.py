@@ -76,7 +76,7 @@ def include(
         confirm: Only vouch for the boxes that a model proposed for these files, so that they may be scored.
     """
     if confirm and (findings or not files):
-        raise UsageError("--confirm takes the files whose labels you have checked, and no --finding.")
+        raise UsageError("--confirm takes only the files whose labels you have checked. Name them, or a pattern.")
     store, (names, findings) = open_workspace(workspace, progress), _names_and_findings(files, findings)
     with store.changing() as database:
         before = _images(store, database)

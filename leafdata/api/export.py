@@ -10,7 +10,7 @@ from leafdata.core.files import new_folder
 from leafdata.core.progress import SILENT, Progress
 from leafdata.core.recipe import load_recipe
 from leafdata.core.words import listed
-from leafdata.formats import coco, derived_boxes, leafdata_csv, voc, yolo
+from leafdata.formats import coco, derived_boxes, leafdata_csv, model_labels, voc, yolo
 from leafdata.report.cards import dataset_card
 from leafdata.study.jobs.external import note_export
 from leafdata.workspace import metadata, sources, view
@@ -71,6 +71,7 @@ def export(
                 parts = parts_of(database, view.load(store, database, outlines=True), settings, fold, keep_copies)
                 _WRITERS[format](parts, folder)
                 derived_boxes.write(parts, folder)
+                model_labels.write_unconfirmed(parts, folder)
                 how = f"fold {fold} of {settings.kfold}" if fold else f"a hold-out split ({settings.holdout})"
                 told = f"They are {how}. Copies, and photos that leafdata found to show one subject, lie in one part."
                 card = dataset_card(parts, dataset, sources.present_licences(database), told)

@@ -136,7 +136,7 @@ def predict(
             write_csv(folder / "to-label.csv", to_label)
     which = trained.study.short_name, record.recipe.train.epochs, trained.notes
     return PredictResult(
-        trained.job.title, least, len(seen), table, unreadable, Path(out) if out else None, *which, by_photo, to_label
+        trained.title, least, len(seen), table, unreadable, Path(out) if out else None, *which, by_photo, to_label
     )
 
 
@@ -147,8 +147,10 @@ def _check(confidence: float | None, out: Location | None, every: int, format: s
         raise UsageError("--every and --top count frames and photos, so each is at least 1.")
     if format and format not in WRITERS:
         raise UsageError(f"--format {format} is not known. There are {listed(WRITERS)}.")
-    if (top and not format) or (format and not out):
-        raise UsageError("Label files need a --format, and a folder for `out`.")
+    if top and not format:
+        raise UsageError("--top says how many label files to write, so it needs a --format.")
+    if format and not out:
+        raise UsageError("Label files need a folder for `out`.")
 
 
 def _on_video(

@@ -192,6 +192,8 @@ def recipes(result: RecipesResult) -> Lines:
 def exclude(result: ExcludeResult) -> Lines:
     if result.confirmed is not None:
         yield f"Confirmed the model's labels of {counted(result.confirmed, 'image')}."
+        yield Next("split")
+        return
     fates = result.changed["excluded"].map(lambda reason: f": not used, {reason}" if reason else ": now in use")
     yield f"{counted(len(result.changed), 'image')} changed; {result.in_use:,} in use."
     yield from _first_of([file + fate for file, fate in zip(result.changed["file"], fates, strict=True)], "--json")

@@ -83,7 +83,10 @@ def _final(final: FinalResult) -> Lines:
         Column("value"),
         interval_column("low", "high", ""),
     ]
-    caption = "The final model has seen every photo, so it has no score of its own. Quote these, as the study's."
+    caption = (
+        "The final model has seen every photo, so it has no score of its own. Quote these, as the study's. "
+        "They pool all its test photos, and so may differ from its mean over folds."
+    )
     yield tabulate("", f"{final.model} in run {final.study} ({final.scored_on})", final.scores, columns, caption)
     yield Next("export-model model.pt")
 

@@ -109,14 +109,14 @@ def tiled(predictor: Predictor, tile: int, side: int, batch: int, most_boxes: in
 def merged(found: Sequence[Floats], places: Windows, tile: int, most_boxes: int) -> Floats:
     """One box for each object, from those of the whole photo, which come first, and of each tile.
 
-    An object shorter than the overlap lies whole in some tile, so its cut pieces and the whole photo's blurred view of
-    it are dropped. A longer one may be seen whole, or only as pieces on both sides of a seam, which are then joined.
+    An object shorter than the overlap lies whole in some tile, so its cut pieces are dropped. So is the whole photo's
+    blurred view of anything as thin. A longer one may be seen whole, or only as pieces, which are then joined.
     """
     boxes, origin = np.concatenate(found), np.arange(len(found)).repeat(list(map(len, found)))
     own, margin = places[origin], max(2, _AT_THE_EDGE * tile)
     at_seam = (abs(boxes[:, :4] - own) <= margin) & (own != places[0])
     is_short = boxes[:, 2:4] - boxes[:, :2] < OVERLAP * tile - 2 * margin
-    dropped = (at_seam & np.tile(is_short, 2)).any(1) | ((origin == 0) & is_short.all(1))
+    dropped = (at_seam & np.tile(is_short, 2)).any(1) | ((origin == 0) & is_short.any(1))
     order = np.flatnonzero(~dropped)[np.argsort(-boxes[~dropped, 4], kind="stable")][: 4 * most_boxes]
     boxes, origin, is_cut, own = boxes[order], origin[order], at_seam[order].any(1), own[order]
     left, kept = np.ones(len(boxes), bool), list[Floats]()

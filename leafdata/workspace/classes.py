@@ -81,6 +81,13 @@ def new_name(rename: Mapping[str, str], name: str) -> str:
     return next((" ".join(new.split()) for old, new in rename.items() if picks([old], name)), "")
 
 
+def as_now_named(database: Database, names: Sequence[str]) -> list[str]:
+    """A model's classes, after any renaming since it was trained."""
+    table = database.read("classes").dropna()
+    now = {label: name for label, name in table[["label", "name"]].to_numpy() if label not in set(table["name"])}
+    return [now.get(name, name) for name in names]
+
+
 def in_use(database: Database) -> list[str]:
     return sorted(database.read("classes")["name"].dropna().unique())
 

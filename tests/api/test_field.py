@@ -221,6 +221,30 @@ def test_labels_that_come_back_unchanged_are_never_scored_until_confirmed(studie
     scored = by_path("scored")
     assert [scored[name] for name in (first, second, f"mended/{second}", third)] == [True, False, True, False]
     assert by_path("part")[third] == "train"
+    with pytest.raises(LeafdataError, match="3 of its photos have just the boxes that a model proposed"):
+        leafdata.score("elsewhere", "out/predictions.csv")
+    leafdata.export("exported", "coco")
+    assert leafdata.ingest("exported", workspace="from-export").notes[0].startswith("1 photo came back")
+
+
+def test_proposals_follow_a_renamed_class_and_are_known_when_respelt_or_saved_anew(studied):
+    patches("new", range(60, 63))
+    Path("new/IMG_60.jpg").rename("new/classes.jpg")
+    texture(7, (96, 96)).convert("L").save("new/bare.jpg")
+    leafdata.classes(rename={"rust": "roya"})
+    assert leafdata.predict("new", format="yolo", out="out").by_photo.filter(like="count").sum(axis=1).min() == 0
+    names = Path("out/to-label/classes.txt")
+    assert "roya" in names.read_text().split()
+    names.write_text(names.read_text().upper())
+    for path in Path("out/to-label").glob("*.jpg"):
+        path.write_bytes(images.encode(images.load(path), quality=70))
+    assert leafdata.ingest("out/to-label", workspace="fresh").notes[0].startswith("4 photos came back")
+
+
+def test_the_final_model_outranks_a_later_scoring(studied):
+    leafdata.train(all=True, device="cpu")
+    leafdata.evaluate(on=str(patches("north", range(70, 74))), device="cpu")
+    assert leafdata.predict("north").model.startswith("the final")
 
 
 def test_the_ranking_prefers_doubt_and_disagreement_and_spreads_over_groups():

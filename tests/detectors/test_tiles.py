@@ -102,3 +102,9 @@ def test_p2_goes_with_other_bases_and_options(base):
     network = factory.build(registry.find(f"{base}+p2").configuration(2, 64)).train()
     assert network.inner.stride.tolist() == [4, 8, 16, 32]
     assert network.loss(Batch(torch.rand(2, 3, 64, 64), torch.tensor([[[9.0, 9, 15, 15, 1]]] * 2))).isfinite()
+
+
+def test_a_thin_object_is_not_counted_again_from_the_whole_photo():
+    places = np.array([[0, 0, 300, 100], [0, 0, 100, 100]])
+    blurred, sharp = np.array([[20.0, 38, 30, 66, 0.9, 0]]), np.array([[22.0, 30, 28, 72, 0.8, 0]])
+    np.testing.assert_array_equal(tiles.merged([blurred, sharp], places, 100, 10), sharp)

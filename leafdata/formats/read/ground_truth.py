@@ -49,6 +49,7 @@ def _from_one(order: Sequence[str]) -> dict[int, str]:
 def _read_source(path: Path, classes: Sequence[str] | None, encoding: str | None) -> tuple[pd.DataFrame, TruthIds]:
     from leafdata.formats.read import ledger
     from leafdata.formats.read.dataset import SHAPE_COLUMNS, ReadOptions, read_source
+    from leafdata.formats.read.proposed import as_proposed
 
     root = path.resolve().parent if path.resolve().name in ("labels", "images") else path
     # An export's list lies beside its `test/`.
@@ -63,6 +64,11 @@ def _read_source(path: Path, classes: Sequence[str] | None, encoding: str | None
         for _, file in ledger.set_aside(read.ledger).iterrows():
             raise LeafdataError(
                 f"{root / file['path']}: {file['detail'] or file['reason']}. A score needs the whole truth."
+            )
+        if guessed := sum(as_proposed(read.photos, read, read.proposals)):
+            raise LeafdataError(
+                f"{root}: {guessed:,} of its photos have just the boxes that a model proposed, which are no truth. "
+                "Once you have checked them, delete its model-labels.json."
             )
         images = read.photos.rename(columns={"source_path": "file_name"})
         if (parts := sorted(set(images["published_part"]) - {""}))[1:]:
