@@ -52,7 +52,8 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
             shown[name] = column.map({True: "true", False: "false"})
         elif not pd.api.types.is_numeric_dtype(column) and any(map(_is_formula, column.unique())):
             shown[name] = column.map(lambda cell: f"'{cell}" if _is_formula(cell) else cell)
-    text = shown.to_csv(index=False, lineterminator="\n")
+    header = [f"'{name}" if _is_formula(name) else name for name in table.columns]
+    text = shown.to_csv(index=False, header=header, lineterminator="\n")
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel takes its local code page
 
 

@@ -77,7 +77,7 @@ def test_help_imports_nothing_heavy():
         ("run default field --ray auto --device mps", 2, "--device can only be cpu"),
         ("score field nowhere.json --classes rust,scab", 1, "nowhere.json does not exist"),
         ("recompute field", 1, "lacks manifest.json"),
-        ("export-model model.tflite", 2, "ends in .onnx"),
+        ("export-model model.tflite", 2, "ends in .pt, in .onnx"),
         ("runs --delete", 2, "Name the runs"),
         ("runs abc", 1, "No study is called abc"),
         ("report", 1, "no study"),

@@ -46,6 +46,8 @@ def cut_down(line):
     words = shlex.split(line.replace("--kfold 5", "--kfold 2"), comments=True)
     if words[0] not in ("train", "eval", "run"):
         return words + ["--imgsz=64"] * (words[0] == "models")
+    if "--all" in words:  # it takes the study's settings
+        return words
     models = [word for flag, word in pairwise(words) if flag == "-m"]
     slow = {"run", "--ablate", "small-data"}.intersection(words) or not all(map(QUICK_MODELS.fullmatch, models))
     return [*words, *SMALL, *["--dry-run"] * bool(slow)]

@@ -16,7 +16,7 @@ def version(stem, number):
 
 def exported(fold=None):
     leafdata.export("out", "voc", fold=fold)
-    parts = {part.name: {path.stem for path in part.rglob("*.jpg")} for part in Path("out").iterdir()}
+    parts = {part.name: {path.stem for path in part.rglob("*.jpg")} for part in Path("out").glob("*/")}
     shutil.rmtree("out")
     return parts
 
