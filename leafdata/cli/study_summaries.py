@@ -8,11 +8,11 @@ from leafdata.cli.lines import Lines, Next, Note, quoted
 from leafdata.core.words import counted, listed
 from leafdata.detectors.yolo_spec import own_options
 from leafdata.report.tables import (
-    METRIC_TITLES,
     Column,
     Table,
     count,
     interval_column,
+    metric_column,
     metrics,
     names,
     p_column,
@@ -79,7 +79,7 @@ def _final(final: FinalResult) -> Lines:
         f"Its confidence threshold is {final.threshold:.3f}."
     )
     columns = [
-        Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]]),
+        metric_column(),
         Column("value"),
         interval_column("low", "high", ""),
     ]
@@ -127,7 +127,7 @@ def score(result: ScoreResult) -> Lines:
     yield from _scores(result, "First: " if result.other else "")
     if result.other and result.comparison is not None:
         yield from _scores(result.other, "Second: ")
-        columns = [Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]])]
+        columns = [metric_column()]
         for which in ("first", "second"):
             columns += [Column(which), interval_column(f"{which}_low", f"{which}_high", "")]
         columns += [Column("difference", shown="+.3f"), interval_column("ci_low", "ci_high"), p_column("p", "p")]

@@ -11,12 +11,12 @@ from leafdata.curate.scorable import told_unscored
 from leafdata.curate.selection import exclusions
 from leafdata.detectors.tiles import OVERLAP, tile_size
 from leafdata.report.tables import (
-    METRIC_TITLES,
     Column,
     count,
     interval_column,
     markdown,
     markdown_text,
+    metric_column,
     names,
     tabulate,
 )
@@ -97,7 +97,7 @@ def _scores(study: Study, scores: Sequence[Quote]) -> Iterator[str]:
     elif len(study.record.jobs) > len(study.record.recipe.models):
         yield "These are the scores of all this model's trainings in its study together, and not of this file alone."
     columns = [
-        Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]]),
+        metric_column(),
         Column("value"),
         interval_column("low", "high", ""),
     ]

@@ -88,6 +88,10 @@ def interval(low: float, high: float, sign: str = "+") -> str:
     return f"{low:{sign}.3f} to {high:{sign}.3f}"
 
 
+def metric_column() -> Column:
+    return Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]])
+
+
 def interval_column(low: str, high: str, sign: str = "+") -> Column:
     return Column(low, "95% interval", lambda row: interval(row[low], row[high], sign), more=(high,))
 

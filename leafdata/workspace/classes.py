@@ -84,7 +84,7 @@ def new_name(rename: Mapping[str, str], name: str) -> str:
 def as_now_named(database: Database, names: Sequence[str]) -> list[str]:
     """A model's classes, after any renaming since it was trained."""
     table = database.read("classes").dropna()
-    now = {label: name for label, name in table[["label", "name"]].to_numpy() if label not in set(table["name"])}
+    now = dict(table.loc[~table["label"].isin(table["name"]), ["label", "name"]].to_numpy().tolist())
     return [now.get(name, name) for name in names]
 
 

@@ -16,6 +16,7 @@ from leafdata.report.tables import (
     Table,
     count,
     interval_column,
+    metric_column,
     metrics,
     names,
     p_column,
@@ -31,7 +32,6 @@ _SIZE_COLUMNS = [
     Column("megabytes", "MB", ".1f", "min"),
 ]
 _SPEED_COLUMNS = [Column("milliseconds", "ms", ".1f", "min"), Column("fps", "FPS", ",.0f", "max")]
-_METRIC = Column("metric", shown=lambda row: METRIC_TITLES[row["metric"]])
 _DIFFERENCE = Column("difference", shown="+.3f")
 
 _SIZES = f"In a photo {SIZED_AT} px long, a small box is under 32 x 32 px and a large one over 96 x 96, as in COCO."
@@ -131,7 +131,7 @@ def fold_pairs(results: pd.DataFrame, metric: str, caption: str) -> Table:
 def t_tests(tests: pd.DataFrame, model: str, caption: str) -> Table:
     own = tests[tests["model"] == model]
     ps = p_column("p", "plain p"), p_column("p_corrected", "corrected p"), p_column("p_holm", "Holm p")
-    columns = [_METRIC, _DIFFERENCE, interval_column("ci_low", "ci_high"), Column("t", "plain t", ".2f"), *ps]
+    columns = [metric_column(), _DIFFERENCE, interval_column("ci_low", "ci_high"), Column("t", "plain t", ".2f"), *ps]
     caption = f"The plain test has {counted(own['n_folds'].iloc[0] - 1, 'degree')} of freedom. {caption}"
     return tabulate(
         f"ttest-{model}", f"{model} against {own['baseline'].iloc[0]}, paired by fold", own, columns, caption
@@ -150,7 +150,7 @@ def intervals(table: pd.DataFrame, results: pd.DataFrame, pooled: bool, caption:
         .reset_index()
         .melt("model", METRICS, "metric", "mean")
     )
-    columns = [*names("model"), _METRIC, *[Column("mean", "mean of folds")] * pooled, *_estimate(pooled)]
+    columns = [*names("model"), metric_column(), *[Column("mean", "mean of folds")] * pooled, *_estimate(pooled)]
     return tabulate("intervals", "Intervals", table.merge(means), columns, caption, text_columns=2)
 
 
@@ -163,7 +163,7 @@ def class_intervals(table: pd.DataFrame, metric: str, pooled: bool, caption: str
 
 
 def differences(table: pd.DataFrame, with_p: bool, caption: str) -> Table:
-    columns = [*names("model"), _METRIC, _DIFFERENCE, interval_column("difference_low", "difference_high")]
+    columns = [*names("model"), metric_column(), _DIFFERENCE, interval_column("difference_low", "difference_high")]
     columns += [p_column("p", "p"), p_column("p_holm", "Holm p")] if with_p else []
     return tabulate(
         "differences", f"Differences from {table['baseline'].iloc[0]}", table, columns, caption, text_columns=2
